@@ -1,0 +1,50 @@
+"""Keep a few training examples, under any distance, with a provable error bound."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from fewpoints import bounds, geometry
+    from fewpoints.distances import pairwise
+    from fewpoints.estimators.certificate import Certificate
+    from fewpoints.estimators.condensed import CondensedClassifier
+    from fewpoints.files.model_file import load, save
+    from fewpoints.spaces.callables import batched
+    from fewpoints.spaces.precomputed import kept_columns
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Certificate",
+    "CondensedClassifier",
+    "batched",
+    "bounds",
+    "geometry",
+    "kept_columns",
+    "load",
+    "pairwise",
+    "save",
+]
+
+# Names are imported on first use, so that `fewpoints --help` need not wait for numba.
+_HOMES = {
+    "Certificate": "estimators.certificate",
+    "CondensedClassifier": "estimators.condensed",
+    "batched": "spaces.callables",
+    "kept_columns": "spaces.precomputed",
+    "load": "files.model_file",
+    "pairwise": "distances",
+    "save": "files.model_file",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'fewpoints' has no attribute {name!r}")
+    module = import_module(f"fewpoints.{_HOMES.get(name, name)}")
+    globals()[name] = getattr(module, name) if name in _HOMES else module
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,157 @@
+"""Upper bounds on a classifier's error rate, as pure functions of counts.
+
+Each holds with probability at least ``confidence``, over a sample of independent rows
+from one distribution, for the error rate on that same distribution.
+"""
+
+import math
+from collections.abc import Callable
+from numbers import Integral, Real
+
+import numpy as np
+from scipy import special
+
+__all__ = ["compression", "holdout", "stable_compression"]
+
+
+def holdout(n: int, errors: int, *, confidence: float = 0.95, n_settings: int = 1) -> float:
+    """Return the exact binomial (Clopper-Pearson) bound from rows that a model never saw.
+
+    Parameters
+    ----------
+    n : int
+        The number of unseen rows.
+    errors : int
+        How many of them the model gets wrong.
+    confidence : float, default=0.95
+        The probability that the bound holds, strictly between 0 and 1.
+    n_settings : int, default=1
+        The number of models, fixed beforehand, among which this one was chosen.
+
+    Examples
+    --------
+    >>> round(holdout(1000, 20), 4)
+    0.0289
+    """
+    _check_count("n", n, lowest=1)
+    _check_count("errors", errors, highest=n)
+    return _binomial_inverse(errors, n, _log_risk(confidence, n_settings))
+
+
+def compression(
+    n: int,
+    kept: int,
+    errors: int,
+    bits: float = 0,
+    *,
+    confidence: float = 0.95,
+    n_settings: int = 1,
+) -> float:
+    """Return the classical sample compression bound, for any way of choosing rows.
+
+    The model must be a fixed function of the kept rows and a message of ``bits`` bits.
+    The bound is the binomial one on the other rows, with the risk of failure shared
+    among all such subsets and messages, and 1 / ((kept + 1)(kept + 2)) for this size.
+
+    Parameters
+    ----------
+    n : int
+        The number of training rows.
+    kept : int
+        How many of them the model is built from.
+    errors : int
+        How many of the others it gets wrong.
+    bits : float, default=0
+        The length of any further, prefix-free, information in the model.
+    confidence, n_settings
+        As in :func:`holdout`.
+
+    Examples
+    --------
+    >>> round(compression(10000, 100, 0), 4)
+    0.0559
+    """
+    _check_count("n", n, lowest=1)
+    _check_count("kept", kept, highest=n)
+    _check_count("errors", errors, highest=n)
+    if not (isinstance(bits, Real) and 0 <= float(bits) < math.inf):
+        raise ValueError(f"bits must be a finite number, 0 or more, not {bits!r}.")
+    choices = _log_choose(n, kept) + math.log(kept + 1) + math.log(kept + 2) + bits * math.log(2)
+    return _binomial_inverse(errors, n - kept, _log_risk(confidence, n_settings) - choices)
+
+
+def stable_compression(
+    n: int, counted: int, *, confidence: float = 0.95, n_settings: int = 1
+) -> float:
+    """Return Campi and Garatti's bound, for a learner that ignores uncounted rows.
+
+    Deleting any rows that are not counted must leave the model and the counted rows as
+    they are. The bound is the root, with k = ``counted`` and d = 1 - ``confidence``, of
+    d I(x; k + 1, n - k) = n x C(n, k) x^k (1 - x)^(n - k).
+
+    Parameters
+    ----------
+    n : int
+        The number of training rows.
+    counted : int
+        How many of them the model depends on or gets wrong. Counting too many is safe.
+    confidence, n_settings
+        As in :func:`holdout`.
+
+    Examples
+    --------
+    >>> round(stable_compression(10000, 100), 4)
+    0.0134
+    """
+    _check_count("n", n, lowest=1)
+    _check_count("counted", counted, highest=n)
+    log_risk, k = _log_risk(confidence, n_settings), counted
+    constant = math.log(n) + _log_choose(n, k)
+
+    def is_below_root(x: float) -> bool:
+        left = log_risk + math.log(special.betainc(k + 1, n - k, x))
+        return left < constant + (k + 1) * math.log(x) + (n - k) * math.log1p(-x)
+
+    return _bisect(is_below_root, k / n)
+
+
+def _binomial_inverse(errors: int, n: int, log_risk: float) -> float:
+    """Return the largest p with P[Binomial(n, p) <= errors] >= exp(log_risk)."""
+    if errors >= n:
+        return 1.0
+    # The risk underflows for a few hundred kept rows, so the tail is summed in logarithms.
+    counts = np.arange(errors + 1)
+    log_ways = -math.log(n + 1) - special.betaln(n - counts + 1, counts + 1)
+
+    def is_plausible(p: float) -> bool:
+        terms = log_ways + counts * math.log(p) + (n - counts) * math.log1p(-p)
+        largest = terms.max()
+        return bool(largest + math.log(np.exp(terms - largest).sum()) >= log_risk)
+
+    return _bisect(is_plausible, 0.0)
+
+
+def _bisect(is_below: Callable[[float], bool], low: float) -> float:
+    """Return a point just above the one in [low, 1] where the test turns false."""
+    high = 1.0
+    while high - low > 1e-12 * high:
+        middle = (low + high) / 2
+        low, high = (middle, high) if is_below(middle) else (low, middle)
+    return high
+
+
+def _log_choose(n: int, k: int) -> float:
+    return float(-math.log(n + 1) - special.betaln(n - k + 1, k + 1))
+
+
+def _log_risk(confidence: float, n_settings: int) -> float:
+    if not (isinstance(confidence, Real) and 0 < float(confidence) < 1):
+        raise ValueError(f"confidence must lie strictly between 0 and 1, not {confidence!r}.")
+    _check_count("n_settings", n_settings, lowest=1)
+    return math.log1p(-confidence) - math.log(n_settings)
+
+
+def _check_count(name: str, value: int, lowest: int = 0, highest: float = math.inf) -> None:
+    if not (isinstance(value, Integral) and lowest <= int(value) <= highest):
+        reach = f"{lowest} or more" if highest == math.inf else f"from {lowest} to n={highest}"
+        raise ValueError(f"{name} must be a whole number, {reach}, not {value!r}.")

@@ -1,0 +1,1 @@
+"""What the compiled kernels stand on: caching, SIMD lanes and elementary functions."""

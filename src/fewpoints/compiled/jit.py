@@ -1,0 +1,82 @@
+"""The decorators under which all numba code is compiled."""
+
+import inspect
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.core import types
+from numba.extending import overload_method, register_jitable
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Function = TypeVar("Function", bound=Callable[..., Any])
+Class = TypeVar("Class", bound=type)
+
+
+def _source_stamp() -> str:
+    """Return a checksum of the source that kernels inline from other files."""
+    package = Path(__file__).parent.parent
+    files = sorted([*package.glob("compiled/*.py"), *package.glob("spaces/*.py")])
+    return f"{zlib.crc32(b''.join(file.read_bytes() for file in files)):08x}"
+
+
+_STAMP = _source_stamp()
+_formula_methods: set[str] = set()
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first call, release the GIL, and cache on disk where possible."""
+    # numba watches only the kernel's own file. Its cache is named after the kernel,
+    # so a stamp in the name retires it when a callee elsewhere changes.
+    function.__qualname__ += f"_{_STAMP}"
+    compiled = numba.njit(function, nogil=True, error_model="numpy")
+    try:
+        compiled.enable_caching()
+    except RuntimeError:  # No writable cache folder: compile in each process.
+        pass
+    return cast(Function, compiled)
+
+
+def inlined(function: Function) -> Function:
+    """Mark a helper that only kernels call."""
+    return cast(Function, register_jitable(error_model="numpy", forceinline=True)(function))
+
+
+def formula(cls: Class) -> Class:
+    """Let kernels call the methods of a ``NamedTuple``.
+
+    A kernel that is handed a function is never cached. One that is handed a formula
+    is specialised on its class and cached, so one driver serves many distances.
+    """
+    if not cls._fields:  # type: ignore[attr-defined]
+        raise TypeError("A formula needs a field: numba drops an empty tuple as `self`.")
+    for name, method in vars(cls).items():
+        if inspect.isfunction(method) and not name.startswith("_"):
+            _expose(name, method)
+    return cls
+
+
+def _expose(name: str, method: Callable[..., Any]) -> None:
+    if name in _formula_methods:
+        return
+    _formula_methods.add(name)
+
+    def select(self: Any, *_: Any) -> Any:
+        return getattr(self.instance_class, name, None)
+
+    # numba matches a call against the selector's signature, so methods of one name
+    # must take the same number of arguments.
+    select.__signature__ = inspect.signature(method)  # type: ignore[attr-defined]
+    options = {"error_model": "numpy", "forceinline": True}
+    overload_method(types.BaseNamedTuple, name, strict=False, jit_options=options)(select)
+
+
+def frozen(array: Array, dtype: Any = None) -> Array:
+    """Return a read-only, C-ordered view, so that one compiled version fits all input."""
+    view = np.ascontiguousarray(array, dtype=dtype).view()
+    view.flags.writeable = False
+    return view

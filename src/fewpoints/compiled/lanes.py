@@ -1,0 +1,240 @@
+"""A SIMD value for numba: 32 float32 or 16 float64 lanes, one example in each.
+
+Kernels are written as for one pair of examples, and run on all lanes at once. The
+type is a portable LLVM vector of 128 bytes: four AVX2 registers, which is enough
+independent work to hide the latency of a recurrence such as DTW's.
+
+Arithmetic operators, ``abs`` and the functions here take lanes, plain numbers or a
+mixture; a number stands for itself in every lane. Nothing is reordered or fused
+unless the kernel says so, so a result does not depend on its lane or its neighbours.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic, models, overload, register_model
+
+LANE_BYTES = 128
+
+# In annotations: lanes, or a plain number where the code serves both.
+Lanes = Any
+
+
+class LanesType(types.Type):  # type: ignore[misc]
+    """The numba type of one SIMD value."""
+
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        self.count = LANE_BYTES * 8 // dtype.bitwidth
+        super().__init__(name=f"Lanes({dtype})")
+
+
+@register_model(LanesType)
+class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, lanes: LanesType) -> None:
+        element = manager.lookup(lanes.dtype).get_value_type()
+        super().__init__(manager, lanes, ir.VectorType(element, lanes.count))
+
+
+def lane_count(dtype: Any) -> int:
+    """Return the number of lanes for a floating-point dtype."""
+    return LANE_BYTES // np.dtype(dtype).itemsize
+
+
+def widen(context: Any, builder: Any, value: Any, source: Any, target: Any) -> Any:
+    """Convert a value to the target type, repeating a number across the lanes."""
+    if isinstance(source, LanesType):
+        return value
+    if not isinstance(target, LanesType):
+        return context.cast(builder, value, source, target)
+    number = context.cast(builder, value, source, target.dtype)
+    empty = ir.Constant(context.get_value_type(target), ir.Undefined)
+    first = builder.insert_element(empty, number, ir.IntType(32)(0))
+    everywhere = ir.Constant(ir.VectorType(ir.IntType(32), target.count), None)
+    return builder.shuffle_vector(first, empty, everywhere)
+
+
+def elementwise(emit: Callable[..., Any], *operands: Any) -> tuple[Any, Any]:
+    """Type an operation on lanes and numbers, given how to emit it on equal types."""
+    result = next((each for each in operands if isinstance(each, LanesType)), types.float64)
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pairs = zip(values, signature.args, strict=True)
+        return emit(builder, *(widen(context, builder, *pair, result) for pair in pairs))
+
+    return result(*operands), generate
+
+
+def element_bits(value: Any) -> int:
+    """Return the width of an LLVM float, or of each float in a vector."""
+    return 32 if getattr(value.type, "element", value.type) == ir.FloatType() else 64
+
+
+def llvm_function(name: str) -> Callable[..., Any]:
+    """Return an emitter of calls to one of LLVM's floating-point intrinsics."""
+
+    def emit(builder: Any, *values: Any) -> Any:
+        kind = values[0].type
+        shape = f"v{kind.count}" if isinstance(kind, ir.VectorType) else ""
+        full_name = f"llvm.{name}.{shape}f{element_bits(values[0])}"
+        prototype = ir.FunctionType(kind, [kind] * len(values))
+        declared = cgutils.get_or_insert_function(builder.module, prototype, full_name)
+        return builder.call(declared, values)
+
+    return emit
+
+
+def _is_integer(value: Any) -> bool:
+    return isinstance(getattr(value.type, "element", value.type), ir.IntType)
+
+
+def select_less(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    """Emit ``then if a < b else otherwise``."""
+    compare = builder.icmp_signed if _is_integer(a) else builder.fcmp_ordered
+    return builder.select(compare("<", a, b), then, otherwise)
+
+
+@intrinsic
+def where_less(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    """Return ``then if a < b else otherwise``."""
+    return elementwise(select_less, a, b, then, otherwise)
+
+
+@intrinsic
+def minimum(_: Any, a: Any, b: Any) -> Any:
+    """Return the smaller value."""
+    return elementwise(lambda builder, x, y: select_less(builder, x, y, x, y), a, b)
+
+
+@intrinsic
+def maximum(_: Any, a: Any, b: Any) -> Any:
+    """Return the larger value."""
+    return elementwise(lambda builder, x, y: select_less(builder, y, x, x, y), a, b)
+
+
+@intrinsic
+def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """Return ``a * b + c``, in one rounding where the processor can."""
+    return elementwise(llvm_function("fmuladd"), a, b, c)
+
+
+@intrinsic
+def sqrt(_: Any, a: Any) -> Any:
+    """Return the square root."""
+    return elementwise(llvm_function("sqrt"), a)
+
+
+@intrinsic
+def rint(_: Any, a: Any) -> Any:
+    """Return the nearest whole number."""
+    return elementwise(llvm_function("rint"), a)
+
+
+@intrinsic
+def _absolute(_: Any, a: Any) -> Any:
+    return elementwise(llvm_function("fabs"), a)
+
+
+@overload(abs, strict=False, jit_options={"forceinline": True})
+def _abs_of_lanes(a: Any) -> Any:
+    return (lambda a: _absolute(a)) if isinstance(a, LanesType) else None
+
+
+def _define_operator(python_operator: Any, instruction: str) -> None:
+    @intrinsic
+    def apply(_: Any, a: Any, b: Any) -> Any:
+        return elementwise(lambda builder, x, y: getattr(builder, instruction)(x, y), a, b)
+
+    @overload(python_operator, strict=False, jit_options={"forceinline": True})
+    def select(a: Any, b: Any) -> Any:
+        on_lanes = isinstance(a, LanesType) or isinstance(b, LanesType)
+        return (lambda a, b: apply(a, b)) if on_lanes else None
+
+
+_define_operator(operator.add, "fadd")
+_define_operator(operator.sub, "fsub")
+_define_operator(operator.mul, "fmul")
+_define_operator(operator.truediv, "fdiv")
+
+
+@intrinsic
+def filled(_: Any, like: Any, number: Any) -> Any:
+    """Return lanes of the dtype of the array ``like``, all holding ``number``."""
+    lanes = LanesType(like.dtype)
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return widen(context, builder, values[1], signature.args[1], lanes)
+
+    return lanes(like, number), generate
+
+
+def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    array_type = signature.args[0]
+    data = context.make_array(array_type)(context, builder, values[0]).data
+    vector = context.get_value_type(LanesType(array_type.dtype))
+    return builder.gep(builder.bitcast(data, vector.as_pointer()), [values[1]])
+
+
+@intrinsic
+def load(_: Any, array: Any, slot: Any) -> Any:
+    """Read the ``slot``-th run of lanes of a contiguous array, unchecked."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, signature, values), align=4)
+
+    return LanesType(array.dtype)(array, types.intp), generate
+
+
+@intrinsic
+def store(_: Any, array: Any, slot: Any, value: Any) -> Any:
+    """Write the ``slot``-th run of lanes of a contiguous array, unchecked."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        builder.store(values[2], _address(context, builder, signature, values), align=4)
+        return context.get_dummy_value()
+
+    return types.none(array, types.intp, LanesType(array.dtype)), generate
+
+
+@intrinsic
+def least(_: Any, lanes: Any) -> Any:
+    """Return the smallest lane."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        value, count = values[0], lanes.count
+        while count > 1:
+            count //= 2
+            picks = ir.VectorType(ir.IntType(32), count)
+            low = builder.shuffle_vector(value, value, picks(list(range(count))))
+            high = builder.shuffle_vector(value, value, picks(list(range(count, 2 * count))))
+            value = select_less(builder, low, high, low, high)
+        return builder.extract_element(value, ir.IntType(32)(0))
+
+    return lanes.dtype(lanes), generate
+
+
+@intrinsic
+def bits_not_above(_: Any, lanes: Any, limit: Any) -> Any:
+    """Return an integer with one bit for each lane that does not exceed ``limit``."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        limits = widen(context, builder, values[1], signature.args[1], lanes)
+        compare = builder.icmp_signed if _is_integer(limits) else builder.fcmp_ordered
+        flags = compare("<=", values[0], limits)
+        return builder.zext(builder.bitcast(flags, ir.IntType(lanes.count)), ir.IntType(64))
+
+    return types.int64(lanes, limit), generate
+
+
+@intrinsic
+def lowest_bit(_: Any, bits: Any) -> Any:
+    """Return the position of the lowest set bit."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.cttz(values[0], ir.IntType(1)(1))
+
+    return types.int64(types.int64), generate

@@ -1,0 +1,71 @@
+"""One method from start to end: votes, growth, pruning, and what the bound must count."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from fewpoints.compiled.jit import Array
+from fewpoints.condensing.conflicts import Conflicts
+from fewpoints.condensing.fcnn import fcnn
+from fewpoints.condensing.hart import hart
+from fewpoints.condensing.hierarchical import hierarchical
+from fewpoints.condensing.net import margin_net
+from fewpoints.condensing.prune import prune
+from fewpoints.scans.nearest_kept import NearestKept
+from fewpoints.scans.sample import Rows, Sample
+
+
+class Method(NamedTuple):
+    """A way to grow the kept rows until no violator is left."""
+
+    # Returns the tags of any rows that it depends on without keeping them.
+    grow: Callable[[NearestKept], list[int] | None]
+    # Whether deleting rows that are not counted never changes the result.
+    preferent: bool
+    needs_tag_order: bool = False
+
+
+METHODS = {
+    "fcnn": Method(fcnn, preferent=True),
+    "hart": Method(hart, preferent=True, needs_tag_order=True),
+    "net": Method(margin_net, preferent=True),
+    # Its radii come from the farthest rows, and its cells from rows that it never keeps.
+    "hierarchical": Method(hierarchical, preferent=False),
+}
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The kept rows in tag order, and the tags that a bound on their error counts."""
+
+    kept: Rows
+    mislabelled: Array
+    # The kept rows and all voters; if preferent, every row that the result depends on.
+    counted: Array
+    preferent: bool
+
+
+def condense(
+    sample: Sample,
+    method: str,
+    pruned: bool = False,
+    on_change: Callable[[int], None] | None = None,
+) -> Selection:
+    """Keep rows until the nearest kept row labels right every row that it can."""
+    grow, preferent, needs_tag_order = METHODS[method]
+    nearest = NearestKept(sample.in_tag_order() if needs_tag_order else sample, on_change)
+    conflicts = Conflicts(nearest)
+    conflicts.vote_among_copies()
+    witnesses = np.array(grow(nearest) or [], np.intp)
+    while conflicts.vote_around_kept():
+        fcnn(nearest)
+    if pruned:
+        prune(nearest)
+    mislabelled = nearest.mislabelled()
+    counted = np.union1d(nearest.kept, conflicts.voters)
+    preferent = preferent and not pruned
+    if preferent:
+        counted = np.union1d(counted, np.concatenate([witnesses, mislabelled]))
+    return Selection(sample.fetch(nearest.kept), mislabelled, counted, preferent)

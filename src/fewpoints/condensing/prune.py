@@ -1,0 +1,151 @@
+"""Shrinking a consistent set of kept rows by drops and swaps.
+
+The usual pruning rule argues from the triangle inequality, and breaks without it. Here
+each row ranks its nearest among the kept rows and some candidates, and a local search
+changes the set only in ways that leave every ranking headed by a friend. Rankings are
+short, so a scan then checks the result on all rows.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fewpoints.compiled.jit import Array, inlined, kernel
+from fewpoints.condensing.fcnn import fcnn
+from fewpoints.scans.nearest_kept import NearestKept
+
+_RANKING_LENGTH = 16
+_CANDIDATES_PER_CELL = 2
+_MOST_ROUNDS = 8
+_LEAST_GAIN = 0.01
+_PASSES = 3
+
+
+def prune(nearest: NearestKept) -> None:
+    """Keep fewer rows, mislabelling none that was right."""
+    mislabelled = nearest.mislabelled()
+    for round_ in range(_MOST_ROUNDS):
+        before = nearest.kept
+        draws = range(round_ * _CANDIDATES_PER_CELL, (round_ + 1) * _CANDIDATES_PER_CELL)
+        candidates = np.concatenate([nearest.draw_members(draw) for draw in draws])
+        nearest.replace(_search(nearest, np.union1d(before, candidates)))
+        fcnn(nearest)
+        if len(nearest.kept) > len(before) or np.setdiff1d(nearest.mislabelled(), mislabelled).size:
+            nearest.replace(before)
+        if len(before) - len(nearest.kept) < _LEAST_GAIN * len(before):
+            return
+
+
+class _Rankings(NamedTuple):
+    """Each row's nearest members of the pool, and for each member the rows that rank it."""
+
+    members: Array
+    is_friend: Array
+    # The place of the first active member in each ranking: the one that decides.
+    head: Array
+    # Member m is at the flat places entries[pointers[m]:pointers[m + 1]].
+    pointers: Array
+    entries: Array
+
+
+def _search(nearest: NearestKept, pool_tags: Array) -> Array:
+    """Return the members of a pool that a local search ends with, from the kept rows."""
+    pool = nearest.sample.fetch(pool_tags)
+    active = np.isin(pool.tags, nearest.kept)
+    members, nearest_kept, labels = nearest.rankings(pool, min(_RANKING_LENGTH, len(pool)))
+    all_candidates = ~active[members].any(axis=1)
+    members[all_candidates, -1] = nearest_kept[all_candidates]
+    is_friend = pool.labels.astype(np.int32)[members] == labels[:, None]
+    head = active[members].argmax(axis=1)
+    rankings = _Rankings(members, is_friend, head, *_index(members.ravel(), len(pool)))
+    # Small cells first: they are the likeliest to be needless.
+    order = np.argsort(np.bincount(nearest_kept, minlength=len(pool)), kind="stable")
+    for _ in range(_PASSES):
+        for start in range(0, len(pool), 256):  # Short calls let Ctrl-C through.
+            _drop_each(rankings, active, order[start : start + 256])
+        for start in range(0, len(pool), 256):
+            _swap_in_each(rankings, active, order[start : start + 256])
+    return pool.tags[active] if active.any() else nearest.kept
+
+
+@kernel
+def _index(members: Array, n_members: int) -> tuple[Array, Array]:
+    pointers = np.zeros(n_members + 2, np.intp)
+    for member in members:
+        pointers[member + 2] += 1
+    for member in range(n_members + 1):
+        pointers[member + 1] += pointers[member]
+    entries = np.empty(len(members), np.intp)
+    for entry, member in enumerate(members):
+        entries[pointers[member + 1]] = entry
+        pointers[member + 1] += 1
+    return pointers, entries
+
+
+@inlined
+def _entries(rankings: _Rankings, member: int) -> Array:
+    return rankings.entries[rankings.pointers[member] : rankings.pointers[member + 1]]
+
+
+@inlined
+def _next_active(rankings: _Rankings, active: Array, row: int, place: int) -> int:
+    place += 1
+    while place < rankings.members.shape[1] and not active[rankings.members[row, place]]:
+        place += 1
+    return place
+
+
+@kernel
+def _try_drop(rankings: _Rankings, active: Array, member: int) -> bool:
+    """Drop a member if each row that it decides would pass to a friend."""
+    length = rankings.members.shape[1]
+    for entry in _entries(rankings, member):
+        row, place = divmod(entry, length)
+        if rankings.head[row] == place:
+            heir = _next_active(rankings, active, row, place)
+            if heir == length or not rankings.is_friend[row, heir]:
+                return False
+    for entry in _entries(rankings, member):
+        row, place = divmod(entry, length)
+        if rankings.head[row] == place:
+            rankings.head[row] = _next_active(rankings, active, row, place)
+    active[member] = False
+    return True
+
+
+@inlined
+def _try_add(rankings: _Rankings, active: Array, member: int, touched: Array) -> bool:
+    """Add a member if it would decide no enemy, and flag the members that it may free."""
+    length = rankings.members.shape[1]
+    for entry in _entries(rankings, member):
+        row, place = divmod(entry, length)
+        if place < rankings.head[row] and not rankings.is_friend[row, place]:
+            return False
+    for entry in _entries(rankings, member):
+        row, place = divmod(entry, length)
+        if rankings.is_friend[row, place]:
+            touched[rankings.members[row, rankings.head[row]]] = True
+        rankings.head[row] = min(rankings.head[row], place)
+    active[member] = True
+    return True
+
+
+@kernel
+def _drop_each(rankings: _Rankings, active: Array, members: Array) -> None:
+    for member in members:
+        if active[member]:
+            _try_drop(rankings, active, member)
+
+
+@kernel
+def _swap_in_each(rankings: _Rankings, active: Array, members: Array) -> None:
+    """Add each member that frees another. An even swap gains nothing, but opens new ones."""
+    touched = np.zeros(len(active), np.bool_)
+    for member in members:
+        if not active[member] and _try_add(rankings, active, member, touched):
+            freed = 0
+            for other in np.flatnonzero(touched):
+                touched[other] = False
+                freed += _try_drop(rankings, active, other)
+            if not freed:
+                _try_drop(rankings, active, member)

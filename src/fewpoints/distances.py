@@ -1,0 +1,73 @@
+"""Distance matrices."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from fewpoints.compiled.jit import Array
+from fewpoints.errors import RowError
+from fewpoints.scans import tiles
+from fewpoints.scans.workers import Workers
+from fewpoints.spaces import make_space
+
+
+def pairwise(
+    X: Any,
+    Y: Any = None,
+    *,
+    metric: Any,
+    metric_params: Mapping[str, Any] | None = None,
+    n_jobs: int | None = None,
+) -> Array:
+    """Return the distance from each example of X to each example of Y.
+
+    Parameters
+    ----------
+    X : collection of n examples
+        Rows, series, point sets, strings or any objects, as the metric requires.
+    Y : collection of m examples, optional
+        By default X, in which case the result is exactly symmetric.
+    metric : str or callable
+        ``"euclidean"``, ``"sqeuclidean"``, ``"manhattan"``, ``"cosine"``,
+        ``"minkowski"``, ``"jensenshannon"``, ``"dtw"``, ``"hausdorff"``,
+        ``"levenshtein"``, ``"precomputed"``, or a function of two examples.
+    metric_params : dict, optional
+        The metric's keywords, such as ``{"p": 0.5}`` or ``{"window": 10}``.
+    n_jobs : int, optional
+        The number of threads: by default all cores, or one for a Python function.
+
+    Returns
+    -------
+    ndarray of shape (n, m)
+        In float32 if all input is float32, and otherwise in float64.
+
+    Examples
+    --------
+    >>> pairwise(["kitten"], ["sitting", "mitten"], metric="levenshtein")
+    array([[3., 1.]])
+    >>> pairwise([[0, 0, 0]], [[1, 2, 2]], metric="dtw", metric_params={"window": 1})
+    array([[3.]])
+    """
+    space = make_space(metric, metric_params)
+    X = space.collect(X)
+    if Y is None:
+        rows = references = space.prepare_sample(X)
+    elif space.takes == "matrix":
+        raise ValueError("With metric='precomputed', X holds the distances and Y is not used.")
+    else:
+        rows = space.prepare(X)
+        try:
+            Y = space.collect(Y)
+            references = space.prepare(Y)
+        except RowError as error:
+            raise RowError(error.row, f"of Y {error.problem}") from None
+        space.check_comparable(rows, references)
+    single = space.takes != "objects" and _is_float32(X) and (Y is None or _is_float32(Y))
+    with Workers(n_jobs, space.threaded) as workers:
+        return tiles.matrix(space, rows, references, np.float32 if single else np.float64, workers)
+
+
+def _is_float32(collection: Any) -> bool:
+    parts = collection if isinstance(collection, list) else [collection]
+    return all(getattr(part, "dtype", None) == np.dtype(np.float32) for part in parts)

@@ -1,0 +1,37 @@
+"""What ``verbose`` shows during a fit."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from numba.core import event
+
+
+class _CompileNotice(event.Listener):  # type: ignore[misc]
+    def __init__(self, say: Callable[[str], None]) -> None:
+        self._say, self._said = say, False
+
+    def on_start(self, _: object) -> None:
+        if not self._said:
+            self._said = True
+            self._say("Compiling for this machine. Later runs skip this step.")
+
+    def on_end(self, _: object) -> None:
+        pass
+
+
+@contextmanager
+def kept_counter(verbose: int, n_rows: int) -> Iterator[Callable[[int], None] | None]:
+    """Yield a function that shows the number of rows kept so far on standard error."""
+    if not verbose:
+        yield None
+        return
+    from rich.console import Console  # Only verbose fits pay for the import.
+
+    console = Console(stderr=True, highlight=False)
+    with (
+        event.install_listener("numba:compile", _CompileNotice(console.print)),
+        console.status(f"Condensing {n_rows:,} rows") as status,
+    ):
+        yield lambda kept: status.update(f"Condensing {n_rows:,} rows: {kept:,} kept")
+        if not console.is_terminal:
+            console.print(f"Condensed {n_rows:,} rows.")

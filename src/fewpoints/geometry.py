@@ -1,0 +1,128 @@
+"""Measures of a sample under any distance. None assumes the triangle inequality."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from fewpoints.compiled.jit import Array
+from fewpoints.condensing import net as nets
+from fewpoints.labels import encode_labels
+from fewpoints.scans import extremes
+from fewpoints.scans.nearest_kept import NearestKept
+from fewpoints.scans.sample import Rows, Sample
+from fewpoints.scans.workers import Workers
+from fewpoints.spaces import Examples, Space, make_space
+
+__all__ = ["margin", "net", "radius"]
+
+
+@contextmanager
+def _opened(
+    X: Any, metric: Any, metric_params: Mapping[str, Any] | None, n_jobs: int | None
+) -> Iterator[tuple[Space[Any], Examples, Workers]]:
+    space = make_space(metric, metric_params)
+    with Workers(n_jobs, space.threaded) as workers:
+        yield space, space.prepare_sample(space.collect(X)), workers
+
+
+def radius(
+    X: Any,
+    *,
+    metric: Any = "euclidean",
+    metric_params: Mapping[str, Any] | None = None,
+    n_jobs: int | None = None,
+) -> float:
+    """Return the least distance within which some example has all the others.
+
+    Parameters
+    ----------
+    X : collection of n examples
+    metric, metric_params, n_jobs
+        As in :func:`fewpoints.pairwise`.
+
+    Examples
+    --------
+    >>> radius([[0], [1], [5]])
+    4.0
+    """
+    with _opened(X, metric, metric_params, n_jobs) as (space, examples, workers):
+        return extremes.radius(space, examples, workers)
+
+
+def margin(
+    X: Any,
+    y: Any,
+    *,
+    metric: Any = "euclidean",
+    metric_params: Mapping[str, Any] | None = None,
+    positive: bool = False,
+    n_jobs: int | None = None,
+) -> float:
+    """Return the least distance between examples with different labels, or inf if none.
+
+    Parameters
+    ----------
+    X : collection of n examples
+    y : array-like of shape (n,)
+    positive : bool, default=False
+        Pass over distances of zero, as ``CondensedClassifier("net")`` does.
+    metric, metric_params, n_jobs
+        As in :func:`fewpoints.pairwise`.
+
+    Examples
+    --------
+    >>> X, y = [[0], [0], [3]], ["a", "b", "b"]
+    >>> margin(X, y), margin(X, y, positive=True)
+    (0.0, 3.0)
+    """
+    with _opened(X, metric, metric_params, n_jobs) as (space, examples, workers):
+        _, labels = encode_labels(y, len(examples))
+        sample = Sample(space, Rows.of(examples, labels), workers)
+        return extremes.closest_enemies(sample, positive).distance
+
+
+def net(
+    X: Any,
+    radius: float,
+    *,
+    metric: Any = "euclidean",
+    metric_params: Mapping[str, Any] | None = None,
+    random_state: Any = None,
+    n_jobs: int | None = None,
+) -> Array:
+    """Return a greedy net: examples ``radius`` or more apart, with all others nearer to one.
+
+    Parameters
+    ----------
+    X : collection of n examples
+    radius : float
+        Above zero.
+    random_state : int or RandomState, optional
+        Visit the examples in a random order. By default they are visited as given.
+    metric, metric_params, n_jobs
+        As in :func:`fewpoints.pairwise`.
+
+    Returns
+    -------
+    ndarray of shape (n_kept,)
+        Indices into X, in the order in which they were kept.
+
+    Examples
+    --------
+    >>> net([[0], [1], [2], [3], [4]], 2).tolist()
+    [0, 2, 4]
+    """
+    if not (isinstance(radius, Real) and float(radius) > 0):
+        raise ValueError(f"radius must be a number above 0, not {radius!r}.")
+    with _opened(X, metric, metric_params, n_jobs) as (space, examples, workers):
+        tags = np.arange(len(examples))
+        if random_state is not None:
+            check_random_state(random_state).shuffle(tags)
+        sample = Sample(space, Rows.of(examples, tags=tags), workers)
+        nearest = NearestKept(sample)
+        nets.net(nearest, float(radius))
+        return sample.fetch(nearest.kept).numbers

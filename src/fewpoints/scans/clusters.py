@@ -1,0 +1,82 @@
+"""Rows split into clusters, each row with its nearest centre inside its own cluster."""
+
+from typing import Any
+
+import numpy as np
+
+from fewpoints.compiled.jit import Array
+from fewpoints.scans import tiles
+from fewpoints.scans.sample import Rows, Sample, best_of_each
+from fewpoints.scans.workers import Workers
+from fewpoints.spaces import Space
+
+
+class _Members:
+    """One shard's side of ``Clusters``."""
+
+    def __init__(self, rows: Rows, space: Space[Any], workers: Workers, excused: Array) -> None:
+        self.rows = rows.take(np.flatnonzero(~np.isin(rows.tags, excused))) if len(excused) else rows
+        self.space, self.workers = space, workers
+        self.cluster = self.rows.labels
+        self.centre = np.full(len(self.rows), -1)
+        self.gap = np.full(len(self.rows), np.inf)
+
+    def split(self) -> float:
+        self.cluster = self.centre.copy()
+        return float(self.gap.max(initial=0))
+
+    def first_uncovered(self, radius: float, count: int) -> tuple[Array, Array]:
+        uncovered = np.flatnonzero(self.gap >= radius)
+        if len(uncovered) > count:
+            last = np.partition(self.cluster[uncovered], count)[count]
+            uncovered = uncovered[self.cluster[uncovered] <= last]
+        return _first(self.rows.tags[uncovered], self.cluster[uncovered], count)
+
+    def add(self, centres: Rows, clusters: Array, radius: float) -> None:
+        members = np.flatnonzero(np.isin(self.cluster, clusters))
+        examples = self.rows.examples.take(members)
+
+        def update(tile: slice) -> None:
+            rows, columns, gaps = self.space.within(examples.take(tile), centres.examples, radius)
+            rows = members[tile][rows]
+            own = np.flatnonzero(self.cluster[rows] == clusters[columns])
+            best = own[best_of_each(rows[own], gaps[own])]
+            best = best[gaps[best] < self.gap[rows[best]]]
+            self.gap[rows[best]], self.centre[rows[best]] = gaps[best], centres.tags[columns[best]]
+
+        self.workers.map(update, tiles.row_tiles(self.space, examples, centres.examples))
+        # Rounding may leave a row a little way from itself; a centre is covered anyway.
+        if len(members):
+            themselves = self.rows.positions(centres.tags)
+            self.gap[themselves], self.centre[themselves] = 0, self.rows.tags[themselves]
+
+
+def _first(tags: Array, clusters: Array, count: int) -> tuple[Array, Array]:
+    order = np.lexsort((tags, clusters))[:count]
+    return tags[order], clusters[order]
+
+
+class Clusters:
+    """At first one cluster for each class, with no centre. Excused rows are left out."""
+
+    def __init__(self, sample: Sample, excused: Array) -> None:
+        self.sample = sample
+        self._members = sample.shards.derive(_Members, sample.space, sample.workers, excused)
+
+    def first_uncovered(self, radius: float, count: int) -> tuple[Array, Array]:
+        """Return rows with no centre of their cluster nearer than ``radius``, and clusters.
+
+        They are the first in their clusters, and come in tag order.
+        """
+        tags, clusters = self._members.gather(_Members.first_uncovered, radius, count)
+        tags, clusters = _first(tags, clusters, count)
+        order = np.argsort(tags)
+        return tags[order], clusters[order]
+
+    def add(self, tags: Array, clusters: Array, radius: float) -> None:
+        """Make centres of rows, given in tag order, for their clusters' rows in reach."""
+        self._members.scan(_Members.add, self.sample.fetch(tags), clusters, radius)
+
+    def split(self) -> float:
+        """Make each centre's rows a cluster, and return the largest distance to a centre."""
+        return max(self._members.scan(_Members.split))

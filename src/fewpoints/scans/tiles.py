@@ -1,0 +1,107 @@
+"""Cutting work into tiles, and the plain passes over them.
+
+Tile edges follow from the sizes and the cost of a distance, never from the threads.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from fewpoints.compiled.jit import Array
+from fewpoints.errors import RowError
+from fewpoints.scans.workers import Workers
+from fewpoints.spaces import Examples, Neighbours, Space
+
+# In nanoseconds: long enough to repay a hand-over, short enough for Ctrl-C.
+_SHORTEST_TILE, _LONGEST_TILE = 4e5, 2e7
+_LANES = 32
+
+
+def _tile_pairs(n_pairs: int, cost: float, n_tiles: int) -> float:
+    return min(max(n_pairs * cost / n_tiles, _SHORTEST_TILE), _LONGEST_TILE) / cost
+
+
+def _slices(count: int, most: float) -> list[slice]:
+    """Cut into nearly equal parts, of whole runs of lanes where they are that long."""
+    step = math.ceil(count / math.ceil(count / max(most, 1)))
+    if most >= _LANES:
+        step += -step % _LANES
+    return [slice(start, start + step) for start in range(0, count, step)]
+
+
+def row_tiles(space: Space[Any], rows: Examples, references: Examples) -> list[slice]:
+    """Return runs of rows, each to be compared with all the references."""
+    if not len(rows):
+        return []
+    cost, width = space.cost(rows, references), len(references)
+    height = _tile_pairs(len(rows) * width, cost, n_tiles=8) / width
+    if width < _LANES or _LANES * width * cost < 10 * _LONGEST_TILE:
+        height = max(height, _LANES)
+    return _slices(len(rows), height)
+
+
+def overflow(row: int) -> RowError:
+    """Return the error for a row whose distance is too large to hold."""
+    return RowError(row, "is at a distance that overflows floating point. Rescale the data.")
+
+
+def nearest(
+    space: Space[Any], rows: Examples, references: Examples, count: int, workers: Workers
+) -> Neighbours:
+    """Return each row's ``count`` nearest references."""
+
+    def search(tile: slice) -> Neighbours:
+        some = rows.take(tile)
+        return space.nearest(some, references, np.full(len(some), np.inf), count)
+
+    parts = workers.map(search, row_tiles(space, rows, references))
+    found = Neighbours(*map(np.concatenate, zip(*parts, strict=True)))
+    _refuse_unreached(found.indices[:, -1])
+    return found
+
+
+def nearest_index(
+    space: Space[Any], rows: Examples, references: Examples, workers: Workers
+) -> Array:
+    """Return each row's nearest reference."""
+    tiles = row_tiles(space, rows, references)
+    parts = workers.map(lambda tile: space.nearest_index(rows.take(tile), references), tiles)
+    indices = np.concatenate(parts)
+    _refuse_unreached(indices)
+    return indices
+
+
+def _refuse_unreached(indices: Array) -> None:
+    if indices.min() < 0:
+        raise overflow(int(indices.argmin()))
+
+
+def matrix(
+    space: Space[Any], rows: Examples, references: Examples, dtype: Any, workers: Workers
+) -> Array:
+    """Return all distances. Among one collection, each pair is computed once."""
+    symmetric = rows is references
+    shape = len(rows), len(references)
+    pairs = _tile_pairs(shape[0] * shape[1], space.cost(rows, references), 32 if symmetric else 8)
+    pairs = min(pairs, 2**19)
+    across = _slices(shape[1], max(math.sqrt(pairs), pairs / shape[0], _LANES))
+    down = across if symmetric else _slices(shape[0], pairs / min(across[0].stop, shape[1]))
+    # Tiles of one column share their references, and so whatever is derived from them.
+    columns = [(part, references.take(part)) for part in across]
+    distances = np.empty(shape, dtype)
+
+    def fill(task: tuple[slice, slice, Examples]) -> None:
+        here, there, others = task
+        block = space.block(rows.take(here), others, dtype)
+        if not block.max() < np.inf:
+            raise overflow(here.start + int(block.argmax()) // block.shape[1])
+        if symmetric and here == there:
+            block = np.minimum(block, block.T)
+        elif symmetric:
+            distances[there, here] = block.T
+        distances[here, there] = block
+
+    tasks = [(here, there, others) for here in down for there, others in columns]
+    workers.map(fill, [task for task in tasks if not symmetric or task[0].start <= task[1].start])
+    return distances

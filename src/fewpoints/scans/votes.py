@@ -1,0 +1,47 @@
+"""Majority votes among rows that no distance can tell apart."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fewpoints.compiled.jit import Array
+from fewpoints.scans.sample import Rows, Sample, best_of_each, run_starts
+
+
+class Ballots(NamedTuple):
+    """Rows, each voting for its own label within its group."""
+
+    groups: Array
+    labels: Array
+    weights: Array
+    tags: Array
+
+    def take(self, index: Array) -> "Ballots":
+        """Return some of the ballots."""
+        return Ballots(*(column[index] for column in self))
+
+
+def copies(sample: Sample) -> Ballots:
+    """Return all rows, grouped by content. This takes no distance."""
+
+    def fingerprint(rows: Rows) -> tuple[Array, ...]:
+        return rows.examples.fingerprints(), rows.labels, rows.weights, rows.tags
+
+    return Ballots(*sample.shards.gather(fingerprint))
+
+
+def elect(ballots: Ballots) -> tuple[Ballots, Array]:
+    """Return the ballots of the groups with several labels, and which of them won.
+
+    The heaviest label wins, and of equally heavy ones that of the lowest tag.
+    """
+    order = np.argsort(ballots.groups)
+    groups, labels = ballots.groups[order], ballots.labels[order]
+    contested = groups[1:][(groups[1:] == groups[:-1]) & (labels[1:] != labels[:-1])]
+    voters = ballots.take(order[np.isin(groups, contested)] if len(contested) else order[:0])
+    # A fixed order of summation keeps the totals the same for any sharding.
+    voters = voters.take(np.lexsort((voters.tags, voters.labels, voters.groups)))
+    is_first = run_starts(voters.groups, voters.labels)
+    party, firsts = np.cumsum(is_first) - 1, voters.take(is_first)
+    totals = np.bincount(party, voters.weights)
+    return voters, np.isin(party, best_of_each(firsts.groups, -totals, firsts.tags))

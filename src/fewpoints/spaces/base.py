@@ -1,0 +1,141 @@
+"""What every space offers, and the defaults that follow from ``block``."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Set
+from typing import Any, ClassVar, Generic, Literal, NamedTuple, Protocol, Self, TypeVar
+
+import numpy as np
+
+from fewpoints.compiled.jit import Array
+from fewpoints.spaces.shortlist import Pairs, keep_nearest, shortlist_exact
+
+Index = slice | Array
+Kind = Literal["vectors", "series", "sets", "strings", "objects", "matrix"]
+
+# The most distances that a search holds at once.
+BLOCK_ENTRIES = 2**20
+
+
+class Examples(Protocol):
+    """A checked collection of examples, in the form that its space computes on."""
+
+    def __len__(self) -> int: ...
+
+    def take(self, index: Index) -> Self:
+        """Return some of the examples."""
+
+    def fingerprints(self) -> Array:
+        """Return a uint64 for each example, equal for copies of one example."""
+
+
+class Neighbours(NamedTuple):
+    """Each row's nearest references, nearest first. An empty place holds inf and -1."""
+
+    distances: Array
+    indices: Array
+
+
+Prepared = TypeVar("Prepared", bound=Examples)
+
+
+class Space(ABC, Generic[Prepared]):
+    """A distance, and the examples that it applies to."""
+
+    takes: ClassVar[Kind]
+    accepts_sparse: ClassVar[bool] = False
+    non_negative_input: ClassVar[bool] = False
+    # False where threads would only contend for the GIL, or may be unsafe.
+    threaded: bool = True
+
+    @abstractmethod
+    def collect(self, X: Any) -> Any:
+        """Return X as an array, a CSR matrix or a list, with its values unchanged."""
+
+    @abstractmethod
+    def prepare(self, collection: Any) -> Prepared:
+        """Check what ``collect`` returned, naming any bad row."""
+
+    @abstractmethod
+    def block(self, rows: Prepared, references: Prepared, dtype: Any = np.float64) -> Array:
+        """Return all distances. In float64 they are exact, unless ``candidates`` is replaced."""
+
+    @abstractmethod
+    def cost(self, rows: Prepared, references: Prepared) -> float:
+        """Return roughly the nanoseconds that one distance takes, to size the tiles."""
+
+    def prepare_sample(self, collection: Any) -> Prepared:
+        """Prepare examples that will be compared with each other."""
+        return self.prepare(collection)
+
+    def prepare_kept(self, prototypes: Any, support: Array) -> Prepared:
+        """Prepare a model's kept examples, which were rows ``support`` of its sample."""
+        return self.prepare(prototypes)
+
+    def check_comparable(self, rows: Prepared, references: Prepared) -> None:
+        """Raise if the two collections have no distance between them."""
+
+    def identify(self, rows: Prepared, kept: Prepared) -> Array:
+        """Return fingerprints by which a model that holds ``kept`` can recognise rows."""
+        return rows.fingerprints()
+
+    def candidates(self, rows: Prepared, references: Prepared, ceiling: Array, count: int) -> Pairs:
+        """Return, with exact distances and in row-major order, at least the pairs wanted.
+
+        A pair is wanted if it does not exceed its row's ceiling, and is among the row's
+        ``count`` nearest, ties included.
+        """
+        return shortlist_exact(self.block(rows, references), ceiling, count)
+
+    def within(self, rows: Prepared, references: Prepared, radius: float) -> Pairs:
+        """Return the pairs closer than ``radius``, in row-major order."""
+        found = []
+        for part in _row_blocks(len(rows), len(references)):
+            some = rows.take(part)
+            pairs = self.candidates(some, references, np.full(len(some), radius), len(references))
+            inside = pairs.distances < radius
+            found.append(
+                (pairs.rows[inside] + part.start, pairs.columns[inside], pairs.distances[inside])
+            )
+        return Pairs(*map(np.concatenate, zip(*found, strict=True)))
+
+    def nearest(
+        self, rows: Prepared, references: Prepared, ceiling: Array, count: int = 1
+    ) -> Neighbours:
+        """Return each row's nearest references up to its ceiling. Ties go to the first."""
+        shape = len(rows), count
+        found = Neighbours(np.full(shape, np.inf), np.full(shape, -1, np.int32))
+        for part in _row_blocks(len(rows), len(references)):
+            pairs = self.candidates(rows.take(part), references, ceiling[part], count)
+            keep_nearest(*pairs, ceiling[part], found.distances[part], found.indices[part])
+        return found
+
+    def nearest_index(self, rows: Prepared, references: Prepared) -> Array:
+        """Return only which reference is nearest, which some spaces find faster."""
+        return self.nearest(rows, references, np.full(len(rows), np.inf)).indices[:, 0]
+
+
+def _row_blocks(n_rows: int, n_references: int) -> Iterator[slice]:
+    step = max(1, BLOCK_ENTRIES // n_references)
+    return (slice(start, start + step) for start in range(0, n_rows, step))
+
+
+def take(collection: Any, index: Index) -> Any:
+    """Return some rows of an array, a CSR matrix or a list."""
+    if isinstance(collection, list) and not isinstance(index, slice):
+        return [collection[row] for row in index.tolist()]
+    return collection[index]
+
+
+def as_list(X: Any, expected: str) -> list[Any]:
+    """Return a non-empty list of the examples in any ordered container."""
+    if isinstance(X, str | bytes | Mapping | Set) or not hasattr(X, "__iter__"):
+        raise TypeError(f"X must be a list or array of {expected}, not one {type(X).__name__}.")
+    examples = list(X)
+    if not examples:
+        raise ValueError(f"X is empty: at least one row of {expected} is needed.")
+    return examples
+
+
+def is_table(X: Any) -> bool:
+    """Tell whether X is a data frame, whose iteration would not yield its rows."""
+    return hasattr(X, "columns") and hasattr(X, "to_numpy")

@@ -1,0 +1,191 @@
+"""Distances that the user supplies: plain Python, numba, or a block at a time."""
+
+import inspect
+import reprlib
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any
+
+import numba
+import numpy as np
+from numba.extending import is_jitted
+from scipy import sparse
+
+from fewpoints.compiled.jit import Array
+from fewpoints.spaces.base import Index, Space, as_list, is_table, take
+from fewpoints.spaces.fingerprints import hash_objects
+from fewpoints.spaces.vectors import Sparse, collect_matrix
+
+_N_PROBES = 3
+
+
+class batched:  # noqa: N801
+    """Mark a distance as ``function(A, B) -> matrix``, to be called a block at a time.
+
+    Parameters
+    ----------
+    function : callable
+        Takes two collections of the kind passed to ``fit`` (arrays, CSR matrices or
+        lists) and returns distances of shape ``(len(A), len(B))``.
+
+    Examples
+    --------
+    >>> from scipy.spatial.distance import cdist
+    >>> from fewpoints import batched, pairwise
+    >>> chebyshev = batched(lambda A, B: cdist(A, B, "chebyshev"))
+    >>> pairwise([[0, 0]], [[1, 4]], metric=chebyshev)
+    array([[4.]])
+    """
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        if not callable(function):
+            raise TypeError(f"batched needs a function, not {function!r}.")
+        self.function = function
+
+    def __call__(self, A: Any, B: Any, **keywords: Any) -> Any:
+        return self.function(A, B, **keywords)
+
+    def __repr__(self) -> str:
+        return f"batched({self.function!r})"
+
+
+class Objects:
+    """Examples as the user gave them, with their row numbers."""
+
+    def __init__(self, items: Any, rows: Array, probed: tuple[Array, Array] | None = None) -> None:
+        self.items, self.rows = items, rows
+        # The rows that the symmetry check compared, and their distances.
+        self.probed = probed
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def take(self, index: Index) -> "Objects":
+        return Objects(take(self.items, index), self.rows[index], self.probed)
+
+    def fingerprints(self) -> Array:
+        if sparse.issparse(self.items):
+            return Sparse.of(self.items).fingerprints()
+        return hash_objects(self.items)
+
+    def describe(self, position: int) -> str:
+        return f"row {self.rows[position]} ({reprlib.repr(self.items[position])})"
+
+
+class UserDistance(Space[Objects]):
+    """A callable on any objects, which are handed over untouched."""
+
+    takes = "objects"
+    accepts_sparse = True
+
+    def __init__(self, function: Callable[..., Any], keywords: dict[str, Any]) -> None:
+        self.function, self.keywords = function, keywords
+        self.threaded = bool(is_jitted(function))
+
+    def collect(self, X: Any) -> Any:
+        if sparse.issparse(X):
+            # Rows of the matrix class are 2-D, as scikit-learn hands them to callables.
+            return sparse.csr_matrix(collect_matrix(X))
+        if is_table(X):
+            X = X.to_numpy()
+        if isinstance(X, np.ndarray) and X.ndim and len(X):
+            return np.asarray(X)
+        return as_list(X, "examples")
+
+    def prepare(self, collection: Any) -> Objects:
+        count = len(collection) if isinstance(collection, list) else collection.shape[0]
+        return Objects(collection, np.arange(count))
+
+    def prepare_kept(self, prototypes: Any, support: Array) -> Objects:
+        return Objects(prototypes, support)
+
+    def prepare_sample(self, collection: Any) -> Objects:
+        """Check on a few rows that the callable is a distance, and remember its answers."""
+        sample = self.prepare(collection)
+        probes = sample.take(np.unique(np.linspace(0, len(sample) - 1, _N_PROBES).astype(int)))
+        block = self._evaluate(probes, probes)
+        i, j = np.unravel_index(np.abs(block - block.T).argmax(), block.shape)
+        if abs(block[i, j] - block[j, i]) > 1e-3 * max(block[i, j], block[j, i]) + 1e-6:
+            raise ValueError(
+                f"The metric is not symmetric: it gives {block[i, j]:g} from {probes.describe(i)} "
+                f"to {probes.describe(j)}, and {block[j, i]:g} back. Use the mean or the "
+                "larger of the two directions."
+            )
+        own = int(block.diagonal().argmax())
+        if block[own, own] > 1e-3 * block.max() + 1e-6:
+            raise ValueError(
+                f"The metric puts {probes.describe(own)} at {block[own, own]:g} from itself, "
+                "not at 0. If it is a similarity, turn it into a distance."
+            )
+        return Objects(collection, sample.rows, (probes.rows, block))
+
+    def cost(self, rows: Objects, references: Objects) -> float:
+        return 50.0 if isinstance(self.function, batched) or self.threaded else 1000.0
+
+    def block(self, rows: Objects, references: Objects, dtype: Any = np.float64) -> Array:
+        if rows.probed is None or rows.probed is not references.probed:
+            return self._evaluate(rows, references).astype(dtype, copy=False)
+        probes, known = rows.probed
+        down, across = ((each.rows[:, None] == probes).any(axis=1) for each in (rows, references))
+        if not (down.any() and across.any()):
+            return self._evaluate(rows, references).astype(dtype, copy=False)
+        block = np.empty((len(rows), len(references)), dtype)
+        places = np.searchsorted(probes, rows.rows[down])
+        other_places = np.searchsorted(probes, references.rows[across])
+        block[np.ix_(down, across)] = known[np.ix_(places, other_places)]
+        for some, others in ((~down, across | ~across), (down, ~across)):
+            if some.any() and others.any():
+                parts = rows.take(np.flatnonzero(some)), references.take(np.flatnonzero(others))
+                block[np.ix_(some, others)] = self._evaluate(*parts)
+        return block
+
+    def _evaluate(self, rows: Objects, references: Objects) -> Array:
+        answer = self._call(rows.items, references.items)
+        try:
+            block = np.array(answer, dtype=np.float64, order="C")
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"The metric must return real numbers ({error}).") from None
+        if block.shape != (len(rows), len(references)):
+            raise ValueError(
+                f"The metric must give one number for each of {len(rows)} x {len(references)} "
+                f"pairs, but its answers have shape {block.shape}."
+            )
+        if not (block.min() >= 0 and block.max() < np.inf):
+            i, j = np.argwhere(~((block >= 0) & (block < np.inf)))[0]
+            value = "NaN" if np.isnan(block[i, j]) else f"{block[i, j]:g}"
+            raise ValueError(
+                f"The metric returned {value} for {rows.describe(i)} and "
+                f"{references.describe(j)}. A distance is finite and never negative."
+            )
+        return block
+
+    def _call(self, A: Any, B: Any) -> Any:
+        function = self.function
+        if isinstance(function, batched):
+            return function(A, B, **self.keywords)
+        if self.threaded and all(_is_numeric(each) for each in (A, B)):
+            bound = inspect.signature(function.py_func).bind(A, B, **self.keywords)  # type: ignore[attr-defined]
+            bound.apply_defaults()
+            return _compiled_loop(function)(A, B, bound.args[2:])
+        if self.keywords:
+            function = partial(function, **self.keywords)
+        others = list(B)
+        return [[function(a, b) for b in others] for a in A]
+
+
+def _is_numeric(items: Any) -> bool:
+    return isinstance(items, np.ndarray) and items.dtype.kind in "fiub"
+
+
+@cache
+def _compiled_loop(function: Callable[..., Any]) -> Any:
+    """Compile the loop over pairs around a numba function, once in each process."""
+
+    def loop(A: Array, B: Array, arguments: tuple[Any, ...]) -> Array:
+        block = np.empty((len(A), len(B)))
+        for i in range(len(A)):
+            for j in range(len(B)):
+                block[i, j] = function(A[i], B[j], *arguments)
+        return block
+
+    return numba.njit(loop, nogil=True)

@@ -1,0 +1,76 @@
+"""The edit distance between strings or lists of tokens, computed by RapidFuzz."""
+
+from typing import Any
+
+import numpy as np
+from rapidfuzz import process
+from rapidfuzz.distance import Levenshtein as rapidfuzz_levenshtein  # noqa: N813
+
+from fewpoints.compiled.jit import Array
+from fewpoints.errors import RowError
+from fewpoints.spaces.base import Index, Space, as_list, is_table, take
+from fewpoints.spaces.fingerprints import hash_objects
+from fewpoints.spaces.parameters import flag, is_whole
+
+
+class Strings:
+    """Strings, or lists of tokens."""
+
+    def __init__(self, items: list[Any]) -> None:
+        self.items = items
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def take(self, index: Index) -> "Strings":
+        return Strings(take(self.items, index))
+
+    def fingerprints(self) -> Array:
+        return hash_objects(self.items)
+
+
+class Levenshtein(Space[Strings]):
+    """The fewest insertions, deletions and substitutions, or their share of the longer."""
+
+    takes = "strings"
+
+    def __init__(self, normalize: bool = False) -> None:
+        self.scorer: Any = rapidfuzz_levenshtein.distance
+        if flag("normalize", normalize):
+            self.scorer = rapidfuzz_levenshtein.normalized_distance
+
+    def collect(self, X: Any) -> Any:
+        if is_table(X):
+            X = X.to_numpy()
+        if isinstance(X, np.ndarray):
+            # One column of strings is a table of strings, not lists of one token.
+            is_column = X.ndim == 2 and X.shape[1] == 1 and X.dtype.kind in "OUT"
+            X = (X[:, 0] if is_column else X).tolist()
+        examples = as_list(X, "strings")
+        if set(map(type, examples)) == {str}:
+            return examples
+        return [_read(row, example) for row, example in enumerate(examples)]
+
+    def prepare(self, collection: Any) -> Strings:
+        return Strings(collection)
+
+    def cost(self, rows: Strings, references: Strings) -> float:
+        length, other = (
+            sum(map(len, each.items[:32])) / min(len(each), 32) for each in (rows, references)
+        )
+        return 2 + length * other / 24
+
+    def block(self, rows: Strings, references: Strings, dtype: Any = np.float64) -> Array:
+        return process.cdist(rows.items, references.items, scorer=self.scorer, dtype=dtype)
+
+
+def _read(row: int, example: Any) -> Any:
+    if isinstance(example, str):
+        return str(example)
+    if isinstance(example, bytes | list | tuple) or np.ndim(example) == 1:
+        tokens = list(example)
+        for token in tokens:
+            if not (isinstance(token, str) or is_whole(token)):
+                raise RowError(row, f"has the token {token!r}; tokens are strings or integers.")
+        return [str(token) if isinstance(token, str) else int(token) for token in tokens]
+    raise RowError(row, f"is {example!r}, not a string or a list of tokens.")

@@ -1,0 +1,77 @@
+"""Minkowski distances, fractional ones included."""
+
+from typing import Any, NamedTuple
+
+from fewpoints.compiled.elementary import power
+from fewpoints.compiled.jit import Array, formula
+from fewpoints.compiled.lanes import Lanes, sqrt
+from fewpoints.spaces.euclidean import Euclidean
+from fewpoints.spaces.parameters import is_number
+from fewpoints.spaces.sums import SumSpace, norm_of
+
+
+@formula
+class _Gaps(NamedTuple):
+    p: float
+
+    def term(self, a: Lanes, b: Lanes) -> Lanes:
+        return abs(a - b)
+
+    def finish(self, total: float) -> float:
+        return total
+
+    def distance(self, a: Array, b: Array) -> Any:
+        return norm_of(self, a, b)
+
+
+@formula
+class _RootsOfGaps(NamedTuple):
+    p: float
+
+    def term(self, a: Lanes, b: Lanes) -> Lanes:
+        return sqrt(abs(a - b))
+
+    def finish(self, total: float) -> float:
+        return total * total
+
+    def distance(self, a: Array, b: Array) -> Any:
+        return norm_of(self, a, b)
+
+
+@formula
+class _PowersOfGaps(NamedTuple):
+    p: float
+
+    def term(self, a: Lanes, b: Lanes) -> Lanes:
+        return power(abs(a - b), self.p)
+
+    def finish(self, total: float) -> Any:
+        return power(total, 1 / self.p)
+
+    def distance(self, a: Array, b: Array) -> Any:
+        return norm_of(self, a, b)
+
+
+class Minkowski(SumSpace):
+    """``(sum |a - b|^p)^(1/p)``."""
+
+    def __init__(self, p: float) -> None:
+        self.degree = p
+        cheaper = {1.0: (_Gaps, 0.07), 0.5: (_RootsOfGaps, 0.4)}
+        terms, self.nanoseconds_per_term = cheaper.get(p, (_PowersOfGaps, 2.0))
+        self.formula = terms(p)
+
+    def to_totals(self, distances: Array) -> Array:
+        return distances**self.degree
+
+
+def manhattan() -> SumSpace:
+    """Return the space of ``sum |a - b|``."""
+    return Minkowski(1.0)
+
+
+def minkowski(p: float = 2) -> SumSpace:
+    """Return the fastest space for the exponent ``p``."""
+    if not (is_number(p) and p > 0):
+        raise ValueError(f"p must be a finite number above 0, not {p!r}.")
+    return Euclidean() if p == 2 else Minkowski(float(p))

@@ -1,0 +1,121 @@
+"""Distances that the user has already computed."""
+
+from typing import Any
+
+import numpy as np
+
+from fewpoints.compiled.jit import Array, frozen
+from fewpoints.errors import RowError
+from fewpoints.spaces.base import Index, Space
+from fewpoints.spaces.fingerprints import hash_rows
+from fewpoints.spaces.vectors import collect_matrix, prepare_matrix
+
+# What rounding may leave, as a share of the largest distance: even a float32 matrix
+# product under a root stays below it.
+_ROUNDING = 1e-3
+
+
+class kept_columns:  # noqa: N801
+    """Mark precomputed distances as being to the kept rows only.
+
+    Parameters
+    ----------
+    distances : array-like of shape (n_queries, n_kept)
+        Column ``j`` holds the distances to training row ``model.support_[j]``.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from fewpoints import CondensedClassifier, kept_columns
+    >>> x = np.array([0, 1, 10, 11])
+    >>> model = CondensedClassifier(metric="precomputed").fit(abs(x[:, None] - x), list("aabb"))
+    >>> model.predict(kept_columns([abs(9 - x[model.support_])])).tolist()
+    ['b']
+    """
+
+    def __init__(self, distances: Any) -> None:
+        self.distances = distances
+
+
+class MatrixRows:
+    """Some rows of a matrix, and the column that stands for each as a reference."""
+
+    def __init__(self, matrix: Array, rows: Array, columns: Array, only_kept: bool) -> None:
+        self.matrix, self.rows, self.columns, self.only_kept = matrix, rows, columns, only_kept
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def take(self, index: Index) -> "MatrixRows":
+        return MatrixRows(self.matrix, self.rows[index], self.columns[index], self.only_kept)
+
+    def fingerprints(self) -> Array:
+        return hash_rows(self.matrix)[self.rows]
+
+
+class Precomputed(Space[MatrixRows]):
+    """A square matrix to fit, then rows of distances to the training rows."""
+
+    takes = "matrix"
+    non_negative_input = True
+
+    def collect(self, X: Any) -> Any:
+        if isinstance(X, kept_columns):
+            return kept_columns(collect_matrix(X.distances, accept_sparse=False))
+        return collect_matrix(X, accept_sparse=False)
+
+    def prepare(self, collection: Any) -> MatrixRows:
+        only_kept = isinstance(collection, kept_columns)
+        matrix = prepare_matrix(collection.distances if only_kept else collection).values
+        if matrix.min() < -1e-6 * matrix.max():
+            row, column = divmod(int(matrix.argmin()), matrix.shape[1])
+            problem = f"is {matrix[row, column]:g} in column {column}."
+            raise RowError(row, f"{problem} Negative values in data are no distances.")
+        rows = np.arange(len(matrix))
+        return MatrixRows(matrix, rows, rows, only_kept)
+
+    def prepare_kept(self, prototypes: Any, support: Array) -> MatrixRows:
+        return MatrixRows(prototypes, np.arange(len(support)), support, only_kept=False)
+
+    def prepare_sample(self, collection: Any) -> MatrixRows:
+        sample = self.prepare(collection)
+        matrix = sample.matrix
+        if matrix.shape[0] != matrix.shape[1]:
+            raise ValueError(f"A precomputed matrix must be square, not of shape {matrix.shape}.")
+        tolerance = _ROUNDING * float(matrix.max())
+        row = int(matrix.diagonal().argmax())
+        if matrix[row, row] > tolerance:
+            raise RowError(
+                row,
+                f"is at {matrix[row, row]:g} from itself, not at 0: the matrix looks like "
+                "similarities. Turn it into distances, for example by S.max() - S.",
+            )
+        for start in range(0, len(matrix), 128):
+            gaps = np.abs(matrix[start : start + 128, start:] - matrix[start:, start : start + 128].T)
+            if gaps.max() > tolerance:
+                i, j = np.add(np.unravel_index(gaps.argmax(), gaps.shape), start)
+                raise RowError(
+                    i,
+                    f"is at {matrix[i, j]:g} from row {j}, but that is at {matrix[j, i]:g} from "
+                    "it. A distance matrix must be symmetric.",
+                )
+        return sample
+
+    def check_comparable(self, rows: MatrixRows, references: MatrixRows) -> None:
+        found = rows.matrix.shape[1]
+        expected = len(references) if rows.only_kept else references.matrix.shape[1]
+        if found != expected:
+            raise ValueError(
+                f"X has {found} features, but the model is expecting {expected} features: one "
+                "column for each training row, or for each kept row inside kept_columns()."
+            )
+
+    def identify(self, rows: MatrixRows, kept: MatrixRows) -> Array:
+        return hash_rows(frozen(self.block(rows, kept)))
+
+    def cost(self, rows: MatrixRows, references: MatrixRows) -> float:
+        return 5.0
+
+    def block(self, rows: MatrixRows, references: MatrixRows, dtype: Any = np.float64) -> Array:
+        columns = references.rows if rows.only_kept else references.columns
+        return np.maximum(rows.matrix[np.ix_(rows.rows, columns)], 0, dtype=dtype)

@@ -1,0 +1,111 @@
+"""Reading and checking examples that are arrays of steps: series and point sets."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy import sparse
+
+from fewpoints.compiled.jit import Array
+from fewpoints.errors import RowError
+from fewpoints.spaces.base import Space, as_list, is_table
+from fewpoints.spaces.lane_blocks import Sequences, lane_block
+from fewpoints.spaces.vectors import as_floats, describe_gap, first_gap
+
+# Beyond this, a sum of squared differences could overflow float64.
+_LARGEST_VALUE = 1e150
+
+
+class SequenceSpace(Space[Sequences]):
+    """A distance between (steps, channels) arrays, given by a formula on lanes."""
+
+    formula: Any
+    channels_first = False
+    # What users call an example, a step and the channels.
+    words: ClassVar[tuple[str, str, str]]
+
+    def collect(self, X: Any) -> Any:
+        if sparse.issparse(X):
+            raise TypeError(f"Sparse input cannot be read as {self.takes}; pass dense arrays.")
+        if is_table(X):
+            X = X.to_numpy()
+        if type(X) is np.ndarray and X.dtype.kind in "fiub" and X.ndim in (2, 3) and X.size:
+            return X
+        examples = [self._read(row, each) for row, each in enumerate(as_list(X, self.takes))]
+        return np.array(examples) if len({each.shape for each in examples}) == 1 else examples
+
+    def _read(self, row: int, example: Any) -> Array:
+        noun, step, channels = self.words
+        try:
+            values = np.asarray(example)
+            if values.dtype.kind == "c":
+                raise TypeError("complex numbers are not supported")
+            if np.ma.is_masked(example):
+                values = np.ma.filled(example.astype(np.float64), np.nan)
+            if values.dtype.kind not in "fiub":
+                values = values.astype(np.float64)
+        except (TypeError, ValueError) as error:
+            raise RowError(row, f"is not a {noun} of numbers ({error}).") from None
+        if values.ndim not in (1, 2):
+            raise RowError(
+                row, f"is not a {noun}: it has shape {values.shape}, not ({step}s, {channels})."
+            )
+        if not values.size:
+            raise RowError(row, f"is an empty {noun}.")
+        return values
+
+    def prepare(self, collection: Any) -> Sequences:
+        if isinstance(collection, list):
+            sequences = self._join(collection)
+        else:
+            sequences = Sequences.of_equal(as_floats(self._steps_first(collection, ndim=3)))
+        values = sequences.values
+        if (place := first_gap(values)) is not None:
+            advice = "Give unequal lengths as a list of arrays, without padding."
+            self._refuse(sequences, place, describe_gap(values.flat[place]), advice)
+        largest = float(max(values.max(), -values.min()))
+        if largest > _LARGEST_VALUE:
+            place = int(np.abs(values).argmax())
+            self._refuse(sequences, place, f"a value beyond {_LARGEST_VALUE:g}", "Rescale it.")
+        sequences.fits_float32 = 1e-9 < largest < 1e14
+        return sequences
+
+    def _steps_first(self, values: Array, ndim: int) -> Array:
+        if values.ndim < ndim:
+            return values[..., None]
+        return values.swapaxes(-1, -2) if self.channels_first else values
+
+    def _join(self, examples: list[Array]) -> Sequences:
+        examples = [self._steps_first(each, ndim=2) for each in examples]
+        expected = examples[0].shape[1]
+        for row, example in enumerate(examples):
+            if example.shape[1] != expected:
+                found = f"{example.shape[1]} {self.words[2]}"
+                raise RowError(row, f"has {found}, but the first has {expected}.")
+        lengths = np.array([len(each) for each in examples])
+        values = as_floats(np.concatenate(examples))
+        return Sequences(values, np.cumsum(lengths) - lengths, lengths, fits_float32=False)
+
+    def _refuse(self, sequences: Sequences, place: int, value: str, advice: str) -> None:
+        step = place // sequences.n_channels
+        row = int(np.searchsorted(sequences.starts, step, "right")) - 1
+        where = f"{self.words[1]} {step - sequences.starts[row]}"
+        raise RowError(row, f"has {value} at {where}. {advice}")
+
+    def check_comparable(self, rows: Sequences, references: Sequences) -> None:
+        if rows.n_channels != references.n_channels:
+            raise ValueError(
+                f"Each {self.words[0]} has {rows.n_channels} {self.words[2]}, but those it "
+                f"is compared with have {references.n_channels}."
+            )
+
+    def cost(self, rows: Sequences, references: Sequences) -> float:
+        steps = [float(each.lengths[:256].mean()) for each in (rows, references)]
+        return 3 + 0.06 * (1 + rows.n_channels) * self.cells(*steps)
+
+    def cells(self, length: float, other_length: float) -> float:
+        """Return how many pairs of steps one distance compares."""
+        return length * other_length
+
+    def block(self, rows: Sequences, references: Sequences, dtype: Any = np.float64) -> Array:
+        working = dtype if rows.fits_float32 and references.fits_float32 else np.float64
+        return lane_block(self.formula, rows, references, working).astype(dtype, copy=False)

@@ -1,0 +1,206 @@
+"""Distances between vectors that finish a sum of one term for each column.
+
+A formula gives ``term(a, b)``, which is 0 at (0, 0), and ``finish(total)``. The exact
+distance adds the terms in column order in float64, so dense and CSR rows agree to the
+last bit. Blocks of totals are estimated faster, with a bound on the error, and only
+the pairs that the bound leaves open are computed exactly.
+"""
+
+from abc import abstractmethod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fewpoints.compiled.jit import Array, formula, inlined, kernel
+from fewpoints.compiled.lanes import Lanes, filled, load
+from fewpoints.spaces import sparse_sums
+from fewpoints.spaces.base import Space
+from fewpoints.spaces.lane_blocks import Sequences, lane_block
+from fewpoints.spaces.shortlist import Pairs, shortlist
+from fewpoints.spaces.vectors import Dense, Sparse, Vectors, collect_matrix, prepare_matrix
+
+
+class Estimate(NamedTuple):
+    """Totals, each within ``slack[row] + rounding * true`` of the true total.
+
+    The slack is a worst case. Totals above ``floor[row]`` have in practice lost few
+    enough digits to be reported as distances.
+    """
+
+    totals: Array
+    slack: Array
+    rounding: float
+    floor: Array
+
+    @classmethod
+    def unknown(cls, n_rows: int, n_columns: int) -> "Estimate":
+        """Return an estimate that leaves every pair open."""
+        unbounded = np.full(n_rows, np.inf)
+        return cls(np.zeros((n_rows, n_columns)), unbounded, 0.0, unbounded)
+
+
+class SumSpace(Space[Vectors]):
+    """A distance between dense or CSR rows, given by a formula."""
+
+    takes = "vectors"
+    accepts_sparse = True
+    formula: Any
+    # term(c a, c b) = c^degree term(a, b)
+    degree: float
+    nanoseconds_per_term: float
+
+    @abstractmethod
+    def to_totals(self, distances: Array) -> Array:
+        """Undo ``formula.finish``."""
+
+    def collect(self, X: Any) -> Any:
+        return collect_matrix(X)
+
+    def prepare(self, collection: Any) -> Vectors:
+        return prepare_matrix(collection)
+
+    def check_comparable(self, rows: Vectors, references: Vectors) -> None:
+        if rows.n_columns != references.n_columns:
+            raise ValueError("The two sets of rows have different numbers of columns.")
+
+    def cost(self, rows: Vectors, references: Vectors) -> float:
+        if isinstance(rows, Sparse):
+            return 3 + float(rows.lengths[:64].mean()) * self.nanoseconds_per_term
+        return 1 + rows.n_columns * self.nanoseconds_per_term
+
+    def estimate_dense(self, rows: Dense, references: Dense, dtype: Any) -> Estimate:
+        """Estimate totals in ``dtype``, or in float64 where that would not do."""
+        # Rounding the input before a subtraction could lose every digit.
+        dtype = np.result_type(dtype, rows.values, references.values)
+        totals = dense_totals(self.formula, rows, references, dtype)
+        limits = np.finfo(dtype)
+        # A power is off by up to its binary exponent in ulps, and a sum by one a term.
+        ulps = rows.n_columns + limits.maxexp + 8 * self.degree
+        underflow = np.full(len(rows), 2.0 * rows.n_columns * float(limits.tiny))
+        rounding = min(float(ulps) * float(limits.eps), 0.5)
+        return Estimate(totals, underflow, rounding, underflow / float(limits.eps))
+
+    def _estimate_sparse(self, rows: Sparse, references: Sparse) -> Estimate:
+        if self.degree > 8:  # Such powers leave no digit after the cancellation.
+            return Estimate.unknown(len(rows), len(references))
+        index = references.derived(sparse_sums.invert, self.formula)
+        totals, alone = sparse_sums.estimate_totals(self.formula, rows.runs, *index)
+        # The reference's own total is at most 2^degree (the row's own + the true total).
+        terms = int(rows.lengths.max() + references.lengths.max()) + 16
+        rounding = terms * 2.0 ** (self.degree + 2) * float(np.finfo(np.float64).eps)
+        return Estimate(totals, rounding * alone + 1e-290, rounding, alone * 2.0**-12 + 1e-270)
+
+    def _estimate(self, rows: Vectors, references: Vectors, dtype: Any) -> Estimate:
+        if isinstance(rows, Dense) and isinstance(references, Dense):
+            return self.estimate_dense(rows, references, dtype)
+        return self._estimate_sparse(*_both_sparse(rows, references))
+
+    def exact(self, rows: Vectors, references: Vectors, first: Array, second: Array) -> Array:
+        """Return the distance of each ``rows[first[i]]`` to ``references[second[i]]``."""
+        first, second = first.astype(np.int32, copy=False), second.astype(np.int32, copy=False)
+        if isinstance(rows, Dense) and isinstance(references, Dense):
+            return _exact_dense(self.formula, rows.values, references.values, first, second)
+        left, right = _both_sparse(rows, references)
+        return sparse_sums.exact(self.formula, left.runs, right.runs, first, second)
+
+    def block(self, rows: Vectors, references: Vectors, dtype: Any = np.float64) -> Array:
+        for precision in (dtype, np.float64):
+            block, _, _, floor = self._estimate(rows, references, precision)
+            n_open = _finish_above_floor(self.formula, block, floor)
+            if block.dtype == np.float64 or n_open <= block.size // 16 + len(rows):
+                break
+        with np.errstate(over="ignore"):
+            if n_open:
+                first, second = np.divmod(np.flatnonzero(np.isnan(block)), block.shape[1])
+                block[first, second] = self.exact(rows, references, first, second)
+            return block.astype(dtype, copy=False)
+
+    def candidates(self, rows: Vectors, references: Vectors, ceiling: Array, count: int) -> Pairs:
+        if count == len(references) == 1:  # Nothing to choose from, so no estimate pays.
+            first, second = np.arange(len(rows), dtype=np.int32), np.zeros(len(rows), np.int32)
+            return Pairs(first, second, self.exact(rows, references, first, second))
+        with np.errstate(over="ignore", under="ignore"):
+            ceiling = self.to_totals(ceiling)
+        for precision in (np.float32, np.float64):
+            totals, slack, rounding, _ = self._estimate(rows, references, precision)
+            # The allowance covers totals that differ, yet finish as equal distances.
+            first, second = shortlist(totals, slack, rounding + 1e-12, ceiling, count)
+            expected = len(rows) * (2 * count if count < len(references) else 2)
+            if totals.dtype == np.float64 or len(first) <= expected + totals.size // 32:
+                break
+        return Pairs(first, second, self.exact(rows, references, first, second))
+
+
+def _both_sparse(rows: Vectors, references: Vectors) -> tuple[Sparse, Sparse]:
+    return rows.to_sparse(), references.derived(type(references).to_sparse)
+
+
+@formula
+class _Summed(NamedTuple):
+    inner: Any
+
+    def across_lanes(self, example: Array, tile: Array, lengths: Array, work: Array) -> Lanes:
+        total = filled(tile, 0)
+        for column in range(len(example)):
+            total = total + self.inner.term(example[column, 0], load(tile, column))
+        return total
+
+
+def dense_totals(terms: Any, rows: Dense, references: Dense, dtype: Any) -> Array:
+    """Return the sum of ``terms.term`` over the columns, for every pair."""
+    left, right = (Sequences.of_equal(each.values[:, :, None]) for each in (rows, references))
+    return lane_block(_Summed(terms), left, right, dtype)
+
+
+@inlined
+def total_of(terms: Any, a: Array, b: Array) -> float:
+    """Add up the terms of one pair in column order."""
+    total = 0.0
+    for column in range(len(a)):
+        total += terms.term(np.float64(a[column]), np.float64(b[column]))
+    return total
+
+
+@inlined
+def norm_of(terms: Any, a: Array, b: Array) -> Any:
+    """Return a norm of ``a - b``, rescaling where the total leaves the range of float64."""
+    total = total_of(terms, a, b)
+    if 1e-270 < total < 1e270:
+        return terms.finish(total)
+    largest = 0.0
+    for column in range(len(a)):
+        largest = max(largest, abs(np.float64(a[column]) - b[column]))
+    if largest in (0.0, np.inf):
+        return largest
+    total = 0.0
+    for column in range(len(a)):
+        total += terms.term((np.float64(a[column]) - b[column]) / largest, 0.0)
+    return largest * terms.finish(total)
+
+
+@inlined
+def snapped(total: float, highest: float) -> float:
+    """Make rows with no column in common tie exactly, whatever their rounding."""
+    return highest if abs(total - highest) < 2e-13 else total
+
+
+@kernel
+def _exact_dense(terms: Any, left: Array, right: Array, first: Array, second: Array) -> Array:
+    distances = np.empty(len(first))
+    for pair in range(len(first)):
+        distances[pair] = terms.distance(left[first[pair]], right[second[pair]])
+    return distances
+
+
+@kernel
+def _finish_above_floor(terms: Any, totals: Array, floor: Array) -> int:
+    """Turn totals into distances in place; mark the untrusted with NaN, and count them."""
+    n_open = 0
+    for row in range(totals.shape[0]):
+        lowest = floor[row]
+        for column in range(totals.shape[1]):
+            total = np.float64(totals[row, column])
+            trusted = (total > lowest) & (total < np.inf)
+            totals[row, column] = terms.finish(total if trusted else np.nan)
+            n_open += not trusted
+    return n_open

@@ -57,7 +57,8 @@ def nearest(
 
     parts = workers.map(search, row_tiles(space, rows, references))
     found = Neighbours(*map(np.concatenate, zip(*parts, strict=True)))
-    _refuse_unreached(found.indices[:, -1])
+    if found.indices[:, -1].min() < 0:
+        raise overflow(int(found.indices[:, -1].argmin()))
     return found
 
 
@@ -66,15 +67,14 @@ def nearest_index(
 ) -> Array:
     """Return each row's nearest reference."""
     tiles = row_tiles(space, rows, references)
-    parts = workers.map(lambda tile: space.nearest_index(rows.take(tile), references), tiles)
-    indices = np.concatenate(parts)
-    _refuse_unreached(indices)
+    parts = workers.map(lambda tile: space.nearest_if_plain(rows.take(tile), references), tiles)
+    indices = np.concatenate(parts, dtype=np.intp)
+    if (rest := np.flatnonzero(indices < 0)).size:
+        try:
+            indices[rest] = nearest(space, rows.take(rest), references, 1, workers).indices[:, 0]
+        except RowError as error:
+            raise RowError(rest[error.row], error.problem) from None
     return indices
-
-
-def _refuse_unreached(indices: Array) -> None:
-    if indices.min() < 0:
-        raise overflow(int(indices.argmin()))
 
 
 def matrix(

@@ -4,8 +4,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
 from typing import Any, Self, TypeVar
 
@@ -18,36 +17,41 @@ from fewpoints.spaces.parameters import is_whole
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
+_MOST_THREADS = 256
 
-class _OneBlasThread:
-    """The limit is process-wide, so the first user sets it and the last restores it."""
+
+class _Process:
+    """What all calls share: idle threads, and the process-wide limit on BLAS."""
 
     def __init__(self) -> None:
         self._controller: Any = None
         self._limit: Any = None
         self._users = 0
-        self.renew_lock()
+        self.renew()
 
-    def renew_lock(self) -> None:
+    def renew(self) -> None:
+        """Start afresh, as a forked child must: it inherits no thread, and maybe a held lock."""
         self._lock = threading.Lock()
+        # Threads start on demand. Starting one for each call would double a small predict.
+        self.pool = ThreadPoolExecutor(_MOST_THREADS, thread_name_prefix="fewpoints")
 
-    def __enter__(self) -> None:
+    def hold_blas(self) -> None:
         with self._lock:
             if not self._users:
                 self._controller = self._controller or ThreadpoolController()
                 self._limit = self._controller.limit(limits=1, user_api="blas")
             self._users += 1
 
-    def __exit__(self, *_: object) -> None:
+    def release_blas(self) -> None:
         with self._lock:
             self._users -= 1
             if not self._users:
                 self._limit.restore_original_limits()
 
 
-_one_blas_thread = _OneBlasThread()
-if hasattr(os, "register_at_fork"):  # Another thread may hold the lock during a fork.
-    os.register_at_fork(after_in_child=_one_blas_thread.renew_lock)
+_process = _Process()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_process.renew)
 
 
 @cache
@@ -57,10 +61,7 @@ def _cores() -> int:
 
 
 class Workers:
-    """Runs tiles on the calling thread and on helpers, which start only when needed.
-
-    A pool that outlived the call would hang in a forked child.
-    """
+    """Runs tiles on the calling thread and on helpers, within a ``with`` block."""
 
     def __init__(self, n_jobs: int | None, threaded: bool = True) -> None:
         if n_jobs is None:
@@ -69,22 +70,23 @@ class Workers:
             self.count = n_jobs if n_jobs > 0 else max(1, _cores() + 1 + n_jobs)
         else:
             raise ValueError(f"n_jobs must be None or a non-zero integer, not {n_jobs!r}.")
-        self._resources = ExitStack()
-        self._pool: ThreadPoolExecutor | None = None
+        self._holds_blas = False
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._resources.close()
+        if self._holds_blas:
+            self._holds_blas = False
+            _process.release_blas()
 
     def map(self, function: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
         """Return the results in the order of the tasks."""
         if len(tasks) <= 1:
             return [function(task) for task in tasks]
-        if self._pool is None:
-            self._resources.enter_context(_one_blas_thread)
-            self._pool = self._resources.enter_context(ThreadPoolExecutor(self.count))
+        if not self._holds_blas:
+            _process.hold_blas()
+            self._holds_blas = True
         waiting = deque(range(len(tasks)))
         results: list[Any] = [None] * len(tasks)
 
@@ -99,8 +101,13 @@ class Workers:
             finally:
                 waiting.clear()  # After an error or Ctrl-C, the others stop too.
 
-        helpers = [self._pool.submit(work) for _ in range(min(self.count, len(tasks)) - 1)]
-        work()
+        helpers = [_process.pool.submit(work) for _ in range(min(self.count, len(tasks)) - 1)]
+        try:
+            work()
+        finally:
+            # Never waiting for a helper that has not begun keeps nested calls from hanging.
+            helpers = [helper for helper in helpers if not helper.cancel()]
+            wait(helpers)
         for helper in helpers:
             helper.result()
         return results

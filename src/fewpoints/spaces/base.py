@@ -109,8 +109,8 @@ class Space(ABC, Generic[Prepared]):
             keep_nearest(*pairs, ceiling[part], found.distances[part], found.indices[part])
         return found
 
-    def nearest_index(self, rows: Prepared, references: Prepared) -> Array:
-        """Return only which reference is nearest, which some spaces find faster."""
+    def nearest_if_plain(self, rows: Prepared, references: Prepared) -> Array:
+        """Return only which reference is nearest, or a negative number to leave a row open."""
         return self.nearest(rows, references, np.full(len(rows), np.inf)).indices[:, 0]
 
 

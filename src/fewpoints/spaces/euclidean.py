@@ -12,6 +12,8 @@ from fewpoints.spaces.front_runner import UNDECIDED, front_runners, median_row
 from fewpoints.spaces.sums import Estimate, SumSpace, norm_of, total_of
 from fewpoints.spaces.vectors import Dense, Vectors
 
+_NO_CEILING = np.zeros(0)
+
 
 @formula
 class _Squares(NamedTuple):
@@ -86,7 +88,7 @@ class Euclidean(SumSpace):
     def nearest(
         self, rows: Vectors, references: Vectors, ceiling: Array, count: int = 1
     ) -> Neighbours:
-        if count > 1 or not _suits_front_runners(rows, references):
+        if count > 1 or not self._suits_front_runners(rows, references):
             return super().nearest(rows, references, ceiling, count)
         with np.errstate(over="ignore", under="ignore"):
             indices = front_runners(rows, references, self.to_totals(ceiling))
@@ -100,19 +102,14 @@ class Euclidean(SumSpace):
             distances[rest], indices[rest] = found.distances[:, 0], found.indices[:, 0]
         return Neighbours(distances[:, None], indices[:, None])
 
-    def nearest_index(self, rows: Vectors, references: Vectors) -> Array:
-        if not _suits_front_runners(rows, references):
-            return super().nearest_index(rows, references)
-        unbounded = np.full(len(rows), np.inf)
-        indices = front_runners(rows, references, unbounded)
-        if (rest := np.flatnonzero(indices == UNDECIDED)).size:
-            found = super().nearest(rows.take(rest), references, unbounded[rest])
-            indices[rest] = found.indices[:, 0]
-        return indices
+    def nearest_if_plain(self, rows: Vectors, references: Vectors) -> Array:
+        if self._suits_front_runners(rows, references):
+            return front_runners(rows, references, _NO_CEILING)
+        return super().nearest_if_plain(rows, references)
 
-
-def _suits_front_runners(rows: Vectors, references: Vectors) -> bool:
-    return isinstance(rows, Dense) and isinstance(references, Dense) and len(references) > 1
+    def _suits_front_runners(self, rows: Vectors, references: Vectors) -> bool:
+        dense = isinstance(rows, Dense) and isinstance(references, Dense)
+        return dense and self.repays_estimate(rows, references)
 
 
 class SquaredEuclidean(Euclidean):

@@ -28,28 +28,31 @@ from fewpoints.compiled.lanes import (
     store,
     where_less,
 )
+from fewpoints.compiled.transpose import SIDE, copy_transposed
 from fewpoints.spaces.vectors import Dense
 
 BEYOND_CEILING = -1
 UNDECIDED = -2
 
 _WIDTH = lane_count(np.float32)
-# References are scaled to at most this norm. Then -2 b fits int16, and |b|^2 - 2 a.b
-# fits int32 for any row whose own norm fits int16.
-_REFERENCE_NORM = 16000.0
+# References are scaled to at most this norm. Then they fit int16, and a row's score
+# |b|^2 / 2 - a.b fits int32 if the row's own norm is up to twice as large.
+_REFERENCE_NORM = 29000.0
+_GROUP = 16
 _UNREACHABLE = 2**31 - 2**8
 
 
 @formula
 class _InInt16(NamedTuple):
-    largest_norm: float = 32000.0
+    largest_norm: float = 2 * _REFERENCE_NORM
+    # Halving an odd squared norm drops a half.
+    least_slack: float = 1.0
 
     def encode(self, tile: Array, words: Array) -> tuple[Lanes, Lanes]:
         """Fill ``words`` from the tile; return the squared norms, and how far rows moved."""
         norms = moved = filled(tile, 0)
         for word in range(len(words)):
             a, b = load(tile, 2 * word), load(tile, 2 * word + 1)
-            # Clipping keeps the conversion defined; a clipped row fails the norm check.
             low = rint(minimum(maximum(a, -32767), 32767))
             high = rint(minimum(maximum(b, -32767), 32767))
             store(words, word, pack_pairs(low, high))
@@ -63,7 +66,8 @@ class _InInt16(NamedTuple):
 
 @formula
 class _InFloat32(NamedTuple):
-    largest_norm: float = 60000.0
+    largest_norm: float = 1e12
+    least_slack: float = 1e-25
 
     def encode(self, tile: Array, words: Array) -> tuple[Lanes, Lanes]:
         norms = filled(tile, 0)
@@ -80,7 +84,7 @@ class _Field(NamedTuple):
     """The references, ready to run against."""
 
     arithmetic: Any
-    # Each row is -2 b, then |b|^2. An odd number of rows gains one that never wins.
+    # Each row is -b, then |b|^2 / 2. Rows that never win fill up the last group.
     table: Array
     centre: Array
     scale: float
@@ -102,8 +106,9 @@ def _line_up(references: Dense) -> _Field | None:
     if not 1e-250 < largest < 1e250 or columns > 8192 or count >= 2**24:
         return None
     scale = _REFERENCE_NORM / largest**0.5
-    rows = count + count % 2
-    if np.count_nonzero(norms > largest / 64) * 2 > count:
+    rows = count + -count % _GROUP
+    # A few references say little about how far out the rows lie.
+    if count >= 2 * _GROUP and np.count_nonzero(norms > largest / 64) * 2 > count:
         table = np.zeros((rows, (columns + 1) // 2 + 1), np.int32)
         arithmetic, coordinates = _InInt16(), table.view(np.int16)
     else:
@@ -136,10 +141,10 @@ def _fill_table(
         for column in range(len(centre)):
             exact = (values[row, column] - centre[column]) * scale
             held = np.rint(exact) if coordinates.itemsize == 2 else exact
-            coordinates[row, column] = -2 * held
+            coordinates[row, column] = -held
             norm += held * held
             moved += (exact - held) ** 2
-        table[row, -1] = norm
+        table[row, -1] = norm / 2
         furthest = max(furthest, moved)
     return np.sqrt(furthest)  # type: ignore[no-any-return]
 
@@ -147,7 +152,7 @@ def _fill_table(
 def front_runners(rows: Any, references: Any, squared_ceiling: Array) -> Array:
     """Return each dense row's nearest reference, ``BEYOND_CEILING`` or ``UNDECIDED``.
 
-    A reference that is named may still be beyond the ceiling.
+    A reference that is named may still be beyond the ceiling, which may be left empty.
     """
     field = references.derived(_line_up)
     if field is None:
@@ -168,6 +173,8 @@ def _race(
     count, columns = values.shape
     tile = np.zeros((columns + 1, _WIDTH), np.float32)
     words = np.empty((table.shape[1] - 1, _WIDTH), table.dtype)
+    staging = np.zeros((SIDE, columns), np.float32)
+    by_place = np.empty((_GROUP, _WIDTH), table.dtype)
     scratch = np.zeros(_WIDTH, np.float32)
     winners = np.empty(count, np.int32)
     rounding = (columns + 8) * 2.0**-22
@@ -175,20 +182,19 @@ def _race(
         lanes = min(_WIDTH, count - first)
         for lane in range(lanes):
             row = np.uintp(first + lane)
-            scratch[lane] = squared_ceiling[row] * scale * scale
-            for column in range(columns):
-                tile[column, lane] = (values[row, column] - centre[column]) * scale
+            scratch[lane] = squared_ceiling[row] * scale**2 if len(squared_ceiling) else np.inf
+        _fill_tile(values[first : first + lanes], centre, scale, staging, tile)
         norms, moved = arithmetic.encode(tile, words)
-        winner, best, second = _best_two(arithmetic, table, words)
+        winner, best, second = _best_two_unrolled(arithmetic, table, words, by_place)
 
         # A squared distance t is off by at most rounding (1.5 |a|^2 + t) in float32.
-        slack = norms * (1.5 * rounding) + 1e-25
+        slack = norms * (1.5 * rounding) + arithmetic.least_slack
         shift = (moved + references_moved) * 1.001
-        best, second = norms + to_float32(best), norms + to_float32(second)
+        best, second = norms + 2 * to_float32(best), norms + 2 * to_float32(second)
         best_at_most = sqrt(maximum(best, 0) * (1 + 2 * rounding) + slack) + shift
         best_at_least = sqrt(maximum(best * (1 - 2 * rounding) - slack, 0)) - shift
         second_at_least = sqrt(maximum(second * (1 - 2 * rounding) - slack, 0)) - shift
-        verdict = where_less(best_at_most, second_at_least, to_float32(winner), UNDECIDED)
+        verdict = where_less(best_at_most, second_at_least, winner, UNDECIDED)
         ceiling = sqrt(load(scratch, 0) * 1.00001 + 1e-25)
         verdict = where_less(ceiling, best_at_least, BEYOND_CEILING, verdict)
         store(scratch, 0, where_less(norms, arithmetic.largest_norm**2, verdict, UNDECIDED))
@@ -198,22 +204,76 @@ def _race(
 
 
 @inlined
-def _best_two(arithmetic: Any, table: Array, words: Array) -> tuple[Lanes, Lanes, Lanes]:
-    """Return each lane's best reference, its ``|b|^2 - 2 a.b``, and the next best value."""
+def _fill_tile(rows: Array, centre: Array, scale: float, staging: Array, tile: Array) -> None:
+    """Centre and scale some rows, and put each in a lane."""
+    columns = len(centre)
+    squared_up = columns - columns % SIDE if columns >= 4 * SIDE else 0
+    for first in range(0, len(rows) if squared_up else 0, SIDE):
+        for row in range(min(SIDE, len(rows) - first)):
+            for column in range(squared_up):
+                staging[row, column] = (rows[np.uintp(first + row), column] - centre[column]) * scale
+        for column in range(0, squared_up, SIDE):
+            copy_transposed(staging, column, columns, tile, column * _WIDTH + first)
+    for rest in range(squared_up, columns):
+        middle = centre[rest]
+        for lane in range(len(rows)):
+            tile[np.uintp(rest), lane] = (rows[lane, np.uintp(rest)] - middle) * scale
+
+
+@inlined
+def _best_two_unrolled(
+    arithmetic: Any, table: Array, words: Array, by_place: Array
+) -> tuple[Lanes, Lanes, Lanes]:
+    # On short rows the loop over words costs more than its body, unless its length is known.
     size = len(words)
-    winner = filled(table, 0)
-    best = second = filled(table, _UNREACHABLE)
-    # Two references at a time halve the loads, and still fit the registers.
-    for half in range(len(table) // 2):
-        row = np.uintp(2 * half)
-        after = row + np.uintp(1)
-        a, b = filled(table, table[row, size]), filled(table, table[after, size])
-        for word in range(size):
-            lanes = load(words, word)
-            a = arithmetic.accumulate(a, lanes, table[row, word])
-            b = arithmetic.accumulate(b, lanes, table[after, word])
-        winner = where_less(a, best, row, winner)
-        best, second = minimum(best, a), minimum(second, maximum(best, a))
-        winner = where_less(b, best, after, winner)
-        best, second = minimum(best, b), minimum(second, maximum(best, b))
-    return winner, best, second
+    if size == 1:
+        return _best_two(arithmetic, table, words, by_place, 1)
+    if size == 2:
+        return _best_two(arithmetic, table, words, by_place, 2)
+    if size == 3:
+        return _best_two(arithmetic, table, words, by_place, 3)
+    if size == 4:
+        return _best_two(arithmetic, table, words, by_place, 4)
+    return _best_two(arithmetic, table, words, by_place, size)
+
+
+@inlined
+def _best_two(
+    arithmetic: Any, table: Array, words: Array, by_place: Array, size: int
+) -> tuple[Lanes, Lanes, Lanes]:
+    """Return each lane's best reference, its score, and the next best score.
+
+    Only the least score of each group, and of each place within a group, is tracked.
+    The winner leads both lists, and any other reference is behind it in one of them.
+    """
+    unreachable, nobody = filled(table, _UNREACHABLE), filled(table, 0)
+    for place in range(_GROUP):
+        store(by_place, place, unreachable)
+    groups = nobody, unreachable, unreachable
+    for first in range(0, len(table), _GROUP):
+        least = unreachable
+        # Two references at a time halve the loads, and still fit the registers.
+        for place in range(0, _GROUP, 2):
+            row, after = np.uintp(first + place), np.uintp(first + place + 1)
+            a, b = filled(table, table[row, -1]), filled(table, table[after, -1])
+            for word in range(size):
+                lanes = load(words, word)
+                a = arithmetic.accumulate(a, lanes, table[row, word])
+                b = arithmetic.accumulate(b, lanes, table[after, word])
+            least = minimum(least, minimum(a, b))
+            store(by_place, place, minimum(a, load(by_place, place)))
+            store(by_place, place + 1, minimum(b, load(by_place, place + 1)))
+        groups = _rank(groups, first, least)
+    places = nobody, unreachable, unreachable
+    for place in range(_GROUP):
+        places = _rank(places, place, load(by_place, place))
+    return to_float32(groups[0]) + to_float32(places[0]), groups[1], minimum(groups[2], places[2])
+
+
+@inlined
+def _rank(
+    standing: tuple[Lanes, Lanes, Lanes], name: int, score: Lanes
+) -> tuple[Lanes, Lanes, Lanes]:
+    leader, best, second = standing
+    leader = where_less(score, best, name, leader)
+    return leader, minimum(best, score), minimum(second, maximum(best, score))

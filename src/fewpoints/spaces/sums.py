@@ -115,9 +115,18 @@ class SumSpace(Space[Vectors]):
                 block[first, second] = self.exact(rows, references, first, second)
             return block.astype(dtype, copy=False)
 
+    def repays_estimate(self, rows: Vectors, references: Vectors) -> bool:
+        """Tell whether there are enough pairs that computing them all would be slower."""
+        if len(references) == 1:
+            return False
+        width = rows.n_columns if isinstance(rows, Dense) else 4 * rows.lengths[0]
+        terms = len(rows) * len(references) * (width + 8)
+        return bool(terms * self.nanoseconds_per_term > 1500)
+
     def candidates(self, rows: Vectors, references: Vectors, ceiling: Array, count: int) -> Pairs:
-        if count == len(references) == 1:  # Nothing to choose from, so no estimate pays.
-            first, second = np.arange(len(rows), dtype=np.int32), np.zeros(len(rows), np.int32)
+        if not self.repays_estimate(rows, references):
+            every = np.arange(len(rows) * len(references), dtype=np.int32)
+            first, second = np.divmod(every, len(references))
             return Pairs(first, second, self.exact(rows, references, first, second))
         with np.errstate(over="ignore", under="ignore"):
             ceiling = self.to_totals(ceiling)

@@ -41,9 +41,12 @@ class Dense(_Remembering):
         return len(self.values)
 
     def take(self, index: Index) -> "Dense":
-        return Dense(self.values[index])
+        return Dense(self.values[index] if isinstance(index, slice) else self.values.take(index, 0))
 
     def fingerprints(self) -> Array:
+        return self.derived(Dense._hash)
+
+    def _hash(self) -> Array:
         return hash_rows(self.values)
 
     def to_sparse(self) -> "Sparse":

@@ -1,0 +1,33 @@
+"""Run all sections, or those named, and print their tables as Markdown."""
+
+import argparse
+
+from benchmarks import condensing, distances, harness, neighbours, scale, ucr
+
+SECTIONS = {
+    "distances": distances.against_peers,
+    "ucr": ucr.published_errors,
+    "predict": neighbours.against_peers,
+    "predict-widths": neighbours.across_widths,
+    "condense": condensing.default_fit,
+    "condense-peer": condensing.against_peer,
+    "prune": condensing.pruning,
+    "methods": condensing.other_methods,
+    "scale": scale.million_rows,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("sections", nargs="*", help=f"any of: {', '.join(SECTIONS)}")
+    names = parser.parse_args().sections or list(SECTIONS)
+    if unknown := set(names) - set(SECTIONS):
+        parser.error(f"no such section: {', '.join(unknown)}")
+    print(harness.describe_machine())
+    for name in names:
+        print(f"\n### {name}\n")
+        harness.print_table(SECTIONS[name]())
+
+
+if __name__ == "__main__":
+    main()

@@ -13,7 +13,14 @@ from fewpoints import CondensedClassifier, batched, pairwise
 
 SEEDS = range(5)
 # What a plain FCNN keeps; the target is at most 5% more.
-TRIAL_KEPT = {"letter": 2858, "usps": 889, "shuttle": 118, "ijcnn1": 3608, "mnist": 6404, "skin": 298}
+TRIAL_KEPT = {
+    "letter": 2858,
+    "usps": 889,
+    "shuttle": 118,
+    "ijcnn1": 3608,
+    "mnist": 6404,
+    "skin": 298,
+}
 CERTIFICATES = {"pendigits": 0.06, "usps": 0.15, "ijcnn1": 0.09, "shuttle": 0.005}
 
 
@@ -25,7 +32,9 @@ def _forced_errors(X: Any, y: Any) -> int:
     return int(len(y) - votes.max(axis=1).sum())
 
 
-def _summary(name: str, split: data.Split, seeds: range = SEEDS, **options: Any) -> dict[str, float]:
+def _summary(
+    name: str, split: data.Split, seeds: range = SEEDS, **options: Any
+) -> dict[str, float]:
     X, y, X_test, y_test = split
     models = [CondensedClassifier(random_state=seed, **options) for seed in seeds]
     seconds = [race({"": lambda m=model: m.fit(X, y)}, rounds=1)[""].seconds for model in models]
@@ -63,7 +72,8 @@ def default_fit() -> Iterator[Row]:
         found = _summary(name, split)
         full = KNeighborsClassifier(1).fit(split.X, split.y).score(split.X_test, split.y_test)
         most = int(1.05 * TRIAL_KEPT[name]) if name in TRIAL_KEPT else None
-        step = len(split.X) // 8000 + 1
+        step = len(split.X) // 8000 + 1  # Counting is slow, so it uses a part of the rows.
+        distances = _distances_per_pair(split.X[::step], split.y[::step])
         yield {
             "set": name,
             "rows": f"{len(split.X):,}",
@@ -72,7 +82,7 @@ def default_fit() -> Iterator[Row]:
             "fit": duration(found["seconds"]),
             "accuracy": f"{found['accuracy']:.3f}",
             "full 1-NN": f"{full:.3f}",
-            "distances / (rows x kept)": f"{_distances_per_pair(split.X[::step], split.y[::step]):.3f}",
+            "distances / (rows x kept)": f"{distances:.3f}",
             "certificate": f"{found['bound']:.4f}",
         } | against(found["bound"], CERTIFICATES.get(name), "{:g}", at_most=True)
 
@@ -84,7 +94,9 @@ def against_peer() -> Iterator[Row]:
         timings = race(
             {
                 "fcnn": lambda X=X, y=y: CondensedClassifier(random_state=0).fit(X, y).support_,
-                "hart": lambda X=X, y=y: CondensedClassifier("hart", random_state=0).fit(X, y).support_,
+                "hart": lambda X=X, y=y: (
+                    CondensedClassifier("hart", random_state=0).fit(X, y).support_
+                ),
                 "imbalanced-learn": lambda X=X, y=y: (
                     CondensedNearestNeighbour(random_state=0).fit(X, y).sample_indices_
                 ),
@@ -93,7 +105,9 @@ def against_peer() -> Iterator[Row]:
         row: Row = {"set": name, "rows": f"{len(X):,}"}
         for method, (seconds, kept) in timings.items():
             errors = np.count_nonzero(KNeighborsClassifier(1).fit(X[kept], y[kept]).predict(X) != y)
-            require(method == "imbalanced-learn" or errors == _forced_errors(X, y), f"{method}, {name}")
+            require(
+                method == "imbalanced-learn" or errors == _forced_errors(X, y), f"{method}, {name}"
+            )
             row[f"{method}: time, kept, errors"] = f"{duration(seconds)}, {len(kept):,}, {errors}"
         ratios.append(timings["imbalanced-learn"].seconds / timings["fcnn"].seconds)
         yield row | {"speed-up": f"{ratios[-1]:,.0f}x", "target": ""}

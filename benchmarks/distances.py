@@ -76,6 +76,8 @@ def _vector_case(title: str, A: Any, B: Any, metric: str, params: Any, *targets:
     peers = {"SciPy": partial(cdist, A, B, metric.replace("manhattan", "cityblock"), **params)}
     if metric in ("euclidean", "manhattan", "cosine"):
         peers["scikit-learn"] = partial(pairwise_distances, A, B, metric=metric)
+        singles = A.astype(np.float32), B.astype(np.float32)
+        peers["scikit-learn in float32"] = partial(pairwise_distances, *singles, metric=metric)
     by_dtype = dict(zip((np.float64, np.float32), targets or (None, None), strict=True))
     return Case(title, A, B, metric, params, peers, by_dtype)
 
@@ -118,7 +120,11 @@ def _cases() -> Iterator[Case]:
 def _cast(examples: Any, dtype: Any) -> Any:
     if dtype is None:
         return examples
-    return [each.astype(dtype) for each in examples] if isinstance(examples, list) else examples.astype(dtype)
+    return (
+        [each.astype(dtype) for each in examples]
+        if isinstance(examples, list)
+        else examples.astype(dtype)
+    )
 
 
 def against_peers() -> Iterator[Row]:
@@ -132,10 +138,11 @@ def against_peers() -> Iterator[Row]:
         }
         with threadpool_limits(1):
             timings = race(ours | case.peers)
-        fastest = min(case.peers, key=lambda peer: timings[peer].seconds)
         for name, target in zip(ours, case.targets.values(), strict=True):
             seconds, answer = timings[name]
-            for peer in case.peers:
+            peers = [peer for peer in case.peers if name == "float32" or "float32" not in peer]
+            fastest = min(peers, key=lambda peer: timings[peer].seconds)
+            for peer in peers:
                 tolerance = 1e-4 if name == "float32" else 1e-9
                 agree = np.allclose(answer, timings[peer].answer, rtol=tolerance, atol=0)
                 require(agree, f"{case.title} in {name}, against {peer}")

@@ -80,7 +80,9 @@ def describe_machine() -> str:
     listing = Path("/proc/cpuinfo")
     lines = listing.read_text().splitlines() if listing.exists() else []
     names = [line.split(":")[1].strip() for line in lines if line.startswith("model name")]
-    packages = "numpy numba scipy scikit-learn rapidfuzz faiss-cpu dtaidistance aeon imbalanced-learn"
+    packages = (
+        "numpy numba scipy scikit-learn rapidfuzz faiss-cpu dtaidistance aeon imbalanced-learn"
+    )
     versions = ", ".join(f"{name} {version(name)}" for name in packages.split())
     processor = names[0] if names else platform.machine()
     return f"{processor}, {os.cpu_count()} cores; Python {platform.python_version()}, {versions}"

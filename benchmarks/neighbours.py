@@ -19,7 +19,9 @@ def _compare(title: str, model: Any, queries: Any) -> Row:
     index.add(kept)
     # In few dimensions the default is a tree, which is not always the faster.
     default, brute = (
-        KNeighborsClassifier(1, algorithm=name, n_jobs=-1 if len(queries) > 1 else 1).fit(kept, labels)
+        KNeighborsClassifier(1, algorithm=name, n_jobs=-1 if len(queries) > 1 else 1).fit(
+            kept, labels
+        )
         for name in ("auto", "brute")
     )
     timings = race(

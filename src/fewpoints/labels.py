@@ -77,7 +77,7 @@ def class_factors(class_weight: Any, classes: Array, codes: Array, weights: Arra
         return np.ones(len(classes))
     if isinstance(class_weight, str) and class_weight == "balanced":
         totals = np.bincount(codes, weights, len(classes))
-        return np.divide(totals.mean(), totals, out=np.zeros_like(totals), where=totals > 0)
+        return np.array([totals.mean() / total if total else 0.0 for total in totals])
     if not isinstance(class_weight, Mapping):
         raise ValueError(f"class_weight must be None, 'balanced' or a dict, not {class_weight!r}.")
     if not all(is_number(factor) and factor >= 0 for factor in class_weight.values()):

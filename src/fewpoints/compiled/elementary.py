@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba.extending import intrinsic
 
+from fewpoints.compiled.jit import intrinsic
 from fewpoints.compiled.lanes import element_bits, elementwise, llvm_function, select_less
 
 _multiply_add = llvm_function("fmuladd")
@@ -39,6 +39,11 @@ class _Format:
         return self.whole(int(number.view(f"int{self.limits.bits}")))
 
     def polynomial(self, builder: Any, x: Any, coefficients: list[float]) -> Any:
+        """Sum by Horner's rule; a long series in two halves, which run side by side."""
+        if len(coefficients) > 10:
+            square = builder.fmul(x, x)
+            even, odd = (self.polynomial(builder, square, coefficients[k::2]) for k in (0, 1))
+            return _multiply_add(builder, odd, x, even)
         total = self.real(coefficients[-1])
         for coefficient in coefficients[-2::-1]:
             total = _multiply_add(builder, total, x, self.real(coefficient))
@@ -83,7 +88,7 @@ def _emit_power(builder: Any, x: Any, p: Any) -> Any:
         return llvm_function("pow")(builder, x, p)
     form = _Format(x)
     # A subnormal number has no exponent to split off, so lift it first.
-    tiny = form.real(form.limits.tiny)
+    tiny = form.real(float(form.limits.tiny))
     lifted = select_less(builder, x, tiny, builder.fmul(x, form.real(2.0**64)), x)
     lift = select_less(builder, x, tiny, form.real(64), form.real(0))
     result = _emit_exp2(builder, builder.fmul(p, builder.fsub(_emit_log2(builder, lifted), lift)))

@@ -4,8 +4,8 @@ from typing import Any
 
 from llvmlite import ir
 from numba.core import types
-from numba.extending import intrinsic
 
+from fewpoints.compiled.jit import intrinsic
 from fewpoints.compiled.lanes import LanesType, widen
 
 

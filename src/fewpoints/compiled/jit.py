@@ -8,8 +8,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba import extending
 from numba.core import types
-from numba.extending import overload_method, register_jitable
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -43,7 +43,14 @@ def kernel(function: Function) -> Function:
 
 def inlined(function: Function) -> Function:
     """Mark a helper that only kernels call."""
-    return cast(Function, register_jitable(error_model="numpy", forceinline=True)(function))
+    return cast(
+        Function, extending.register_jitable(error_model="numpy", forceinline=True)(function)
+    )
+
+
+def intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
+    """Define an operation for kernels by the LLVM code that it emits."""
+    return cast(Callable[..., Any], extending.intrinsic(definition))
 
 
 def formula(cls: Class) -> Class:
@@ -72,7 +79,7 @@ def _expose(name: str, method: Callable[..., Any]) -> None:
     # must take the same number of arguments.
     select.__signature__ = inspect.signature(method)  # type: ignore[attr-defined]
     options = {"error_model": "numpy", "forceinline": True}
-    overload_method(types.BaseNamedTuple, name, strict=False, jit_options=options)(select)
+    extending.overload_method(types.BaseNamedTuple, name, strict=False, jit_options=options)(select)
 
 
 def frozen(array: Array, dtype: Any = None) -> Array:

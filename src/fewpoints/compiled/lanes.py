@@ -9,6 +9,7 @@ mixture; a number stands for itself in every lane. Nothing is reordered or fused
 unless the kernel says so, so a result does not depend on its lane or its neighbours.
 """
 
+import inspect
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -16,7 +17,9 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
+
+from fewpoints.compiled.jit import intrinsic
 
 LANE_BYTES = 128
 
@@ -42,7 +45,7 @@ class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
 
 def lane_count(dtype: Any) -> int:
     """Return the number of lanes for a floating-point dtype."""
-    return LANE_BYTES // np.dtype(dtype).itemsize
+    return LANE_BYTES // int(np.dtype(dtype).itemsize)
 
 
 def widen(context: Any, builder: Any, value: Any, source: Any, target: Any) -> Any:
@@ -134,14 +137,19 @@ def rint(_: Any, a: Any) -> Any:
     return elementwise(llvm_function("rint"), a)
 
 
+def _extend(python_function: Any, implementation: Callable[..., Any]) -> None:
+    """Let a Python function or operator take lanes."""
+
+    def select(*operands: Any) -> Any:
+        return implementation if any(isinstance(each, LanesType) for each in operands) else None
+
+    select.__signature__ = inspect.signature(implementation)  # type: ignore[attr-defined]
+    overload(python_function, jit_options={"forceinline": True})(select)
+
+
 @intrinsic
 def _absolute(_: Any, a: Any) -> Any:
     return elementwise(llvm_function("fabs"), a)
-
-
-@overload(abs, strict=False, jit_options={"forceinline": True})
-def _abs_of_lanes(a: Any) -> Any:
-    return (lambda a: _absolute(a)) if isinstance(a, LanesType) else None
 
 
 def _define_operator(python_operator: Any, instruction: str) -> None:
@@ -149,12 +157,10 @@ def _define_operator(python_operator: Any, instruction: str) -> None:
     def apply(_: Any, a: Any, b: Any) -> Any:
         return elementwise(lambda builder, x, y: getattr(builder, instruction)(x, y), a, b)
 
-    @overload(python_operator, strict=False, jit_options={"forceinline": True})
-    def select(a: Any, b: Any) -> Any:
-        on_lanes = isinstance(a, LanesType) or isinstance(b, LanesType)
-        return (lambda a, b: apply(a, b)) if on_lanes else None
+    _extend(python_operator, lambda a, b: apply(a, b))
 
 
+_extend(abs, lambda a: _absolute(a))
 _define_operator(operator.add, "fadd")
 _define_operator(operator.sub, "fsub")
 _define_operator(operator.mul, "fmul")

@@ -14,17 +14,17 @@ from fewpoints.compiled.jit import Array, inlined, kernel
 from fewpoints.condensing.fcnn import fcnn
 from fewpoints.scans.nearest_kept import NearestKept
 
-_RANKING_LENGTH = 16
-_CANDIDATES_PER_CELL = 2
-_MOST_ROUNDS = 8
-_LEAST_GAIN = 0.01
-_PASSES = 3
+# More rounds keep a few percent fewer rows, but cost time and accuracy.
+_ROUNDS = 2
+_CANDIDATES_PER_CELL = 3
+_RANKING_LENGTH = 12
+_PASSES = 2
 
 
 def prune(nearest: NearestKept) -> None:
     """Keep fewer rows, mislabelling none that was right."""
     mislabelled = nearest.mislabelled()
-    for round_ in range(_MOST_ROUNDS):
+    for round_ in range(_ROUNDS):
         before = nearest.kept
         draws = range(round_ * _CANDIDATES_PER_CELL, (round_ + 1) * _CANDIDATES_PER_CELL)
         candidates = np.concatenate([nearest.draw_members(draw) for draw in draws])
@@ -32,8 +32,6 @@ def prune(nearest: NearestKept) -> None:
         fcnn(nearest)
         if len(nearest.kept) > len(before) or np.setdiff1d(nearest.mislabelled(), mislabelled).size:
             nearest.replace(before)
-        if len(before) - len(nearest.kept) < _LEAST_GAIN * len(before):
-            return
 
 
 class _Rankings(NamedTuple):
@@ -58,13 +56,19 @@ def _search(nearest: NearestKept, pool_tags: Array) -> Array:
     is_friend = pool.labels.astype(np.int32)[members] == labels[:, None]
     head = active[members].argmax(axis=1)
     rankings = _Rankings(members, is_friend, head, *_index(members.ravel(), len(pool)))
-    # Small cells first: they are the likeliest to be needless.
-    order = np.argsort(np.bincount(nearest_kept, minlength=len(pool)), kind="stable")
+    # Members that stand high among friends and low among enemies generalise better, so
+    # they are the last to be dropped and the first to be added.
+    merit = np.zeros(len(pool))
+    for place in range(members.shape[1]):
+        votes = np.where(is_friend[:, place], 1, -1)
+        merit += np.bincount(members[:, place], votes, len(pool)) / (place + 1)
+    worst_first = np.argsort(merit, kind="stable")
+    best_first = worst_first[::-1].copy()
     for _ in range(_PASSES):
         for start in range(0, len(pool), 256):  # Short calls let Ctrl-C through.
-            _drop_each(rankings, active, order[start : start + 256])
+            _drop_each(rankings, active, worst_first[start : start + 256])
         for start in range(0, len(pool), 256):
-            _swap_in_each(rankings, active, order[start : start + 256])
+            _swap_in_each(rankings, active, best_first[start : start + 256], merit)
     return pool.tags[active] if active.any() else nearest.kept
 
 
@@ -138,14 +142,18 @@ def _drop_each(rankings: _Rankings, active: Array, members: Array) -> None:
 
 
 @kernel
-def _swap_in_each(rankings: _Rankings, active: Array, members: Array) -> None:
-    """Add each member that frees another. An even swap gains nothing, but opens new ones."""
+def _swap_in_each(rankings: _Rankings, active: Array, members: Array, merit: Array) -> None:
+    """Add each member that frees two others, or one of no more merit."""
     touched = np.zeros(len(active), np.bool_)
     for member in members:
         if not active[member] and _try_add(rankings, active, member, touched):
-            freed = 0
+            freed = last = 0
             for other in np.flatnonzero(touched):
                 touched[other] = False
-                freed += _try_drop(rankings, active, other)
+                if _try_drop(rankings, active, other):
+                    freed, last = freed + 1, other
+            if freed == 1 and merit[last] > merit[member]:
+                freed -= _try_add(rankings, active, last, touched)
+                touched[:] = False
             if not freed:
                 _try_drop(rankings, active, member)

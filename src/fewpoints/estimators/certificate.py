@@ -45,7 +45,9 @@ class Certificate:
                 f"rows, and gets {self.n_errors:,} wrong."
             )
         # Rounding up keeps the statement true.
-        claim = f"its error rate on new data is at most {math.ceil(self.error_bound * 1e4) / 100:g}%"
+        claim = (
+            f"its error rate on new data is at most {math.ceil(self.error_bound * 1e4) / 100:g}%"
+        )
         if self.error_bound == 1:
             claim += " (a bound of 1, which says nothing: more rows are needed)"
         return (
@@ -68,7 +70,9 @@ class Evidence(NamedTuple):
         if self.method == "holdout":
             bound = bounds.holdout(n, errors, confidence=confidence, n_settings=n_settings)
         elif self.method == "stable_compression":
-            bound = bounds.stable_compression(n, counted, confidence=confidence, n_settings=n_settings)
+            bound = bounds.stable_compression(
+                n, counted, confidence=confidence, n_settings=n_settings
+            )
         else:
             # The theorem is about the kept rows; charging for voters too must not lower it.
             bound = max(

@@ -84,7 +84,9 @@ class CondensedClassifier(NearestRule):
         if not isinstance(self.method, str) or self.method not in METHODS:
             raise ValueError(f"Unknown method {self.method!r}. Use {', '.join(METHODS)}.")
         with kept_counter(self.verbose, len(rows)) as show:
-            found = condense(Sample(space, rows, workers), self.method, flag("prune", self.prune), show)
+            found = condense(
+                Sample(space, rows, workers), self.method, flag("prune", self.prune), show
+            )
         # Balanced weights depend on every row, so deleting one could turn a vote.
         stable = found.preferent and self.class_weight != "balanced"
         bound: BoundName = "stable_compression" if stable else "compression"

@@ -53,6 +53,8 @@ class NearestRule(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """
         space = make_space(self.metric, self.metric_params)
         collection = space.collect(X)
+        if is_table(X):  # Refuses unusable column names now, not after the work.
+            validate_data(BaseEstimator(), X, skip_check_array=True)
         examples = space.prepare_sample(collection)
         classes, rows = self._label(examples, y, sample_weight)
         with Workers(self.n_jobs, space.threaded) as workers:
@@ -66,8 +68,9 @@ class NearestRule(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         )
 
         # Nothing is stored until all has gone well, so a failed fit leaves the model whole.
+        for name in [name for name in vars(self) if name.endswith("_") or name == "_searcher"]:
+            delattr(self, name)
         self._check_columns(space, X, collection, reset=True)
-        vars(self).pop("_searcher", None)
         self.classes_ = classes[np.bincount(rows.labels, minlength=len(classes)) > 0]
         self.support_, self.prototypes_ = kept.numbers, prototypes
         self.prototype_labels_ = classes[kept.labels]
@@ -91,9 +94,6 @@ class NearestRule(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _check_columns(self, space: Space[Any], X: Any, collection: Any, reset: bool) -> None:
         """Record or check the number and names of the columns, where there are columns."""
-        if reset:
-            for name in ("n_features_in_", "feature_names_in_"):
-                vars(self).pop(name, None)
         if space.takes == "matrix":
             if reset:
                 self.n_features_in_ = collection.shape[1]

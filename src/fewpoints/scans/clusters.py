@@ -15,7 +15,9 @@ class _Members:
     """One shard's side of ``Clusters``."""
 
     def __init__(self, rows: Rows, space: Space[Any], workers: Workers, excused: Array) -> None:
-        self.rows = rows.take(np.flatnonzero(~np.isin(rows.tags, excused))) if len(excused) else rows
+        self.rows = (
+            rows.take(np.flatnonzero(~np.isin(rows.tags, excused))) if len(excused) else rows
+        )
         self.space, self.workers = space, workers
         self.cluster = self.rows.labels
         self.centre = np.full(len(self.rows), -1)

@@ -61,7 +61,9 @@ def _closest_in_later_classes(
             best = _least(best, distances, rows.tags[i], batch.tags[j], positive)
         return best
 
-    found = sample.workers.map(search, tiles.row_tiles(sample.space, later.examples, batch.examples))
+    found = sample.workers.map(
+        search, tiles.row_tiles(sample.space, later.examples, batch.examples)
+    )
     return min(found, default=closest)
 
 

@@ -29,6 +29,11 @@ class NearestKept:
         """The tags of the kept rows, in order."""
         return np.sort(np.fromiter(self._kept, np.intp, len(self._kept)))
 
+    @property
+    def n_kept(self) -> int:
+        """The number of kept rows."""
+        return len(self._kept)
+
     def add(self, tags: Array, span: Span | None = None) -> None:
         """Keep rows. With a span, the rows outside it must be told later by ``announce``."""
         self._kept.update(tags.tolist())
@@ -64,7 +69,7 @@ class NearestKept:
         return self._one_per_group(Cells.first_of_each_class)
 
     def closest_violators(self) -> Array:
-        """Return each cell's violator nearest to its kept row."""
+        """Return each cell's violator nearest to its kept row, the nearest of all first."""
         return self._one_per_group(Cells.closest_violators)
 
     def draw_members(self, draw: int) -> Array:
@@ -73,7 +78,8 @@ class NearestKept:
 
     def _one_per_group(self, scan: Callable[..., tuple[Array, ...]], *arguments: int) -> Array:
         groups, scores, tags = self._cells.gather(scan, *arguments)
-        return tags[best_of_each(groups, scores, tags)]  # type: ignore[no-any-return]
+        best = best_of_each(groups, scores, tags)
+        return tags[best][np.lexsort((tags[best], scores[best]))]  # type: ignore[no-any-return]
 
     def first_violator(self, span: Span | None = None) -> Array:
         """Return one violator or none: in a sample in tag order, the first."""

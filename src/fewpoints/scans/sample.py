@@ -28,11 +28,15 @@ class Rows:
     numbers: Array
 
     @classmethod
-    def of(cls, examples: Examples, labels: Array | None = None, tags: Array | None = None) -> "Rows":
+    def of(
+        cls, examples: Examples, labels: Array | None = None, tags: Array | None = None
+    ) -> "Rows":
         """Wrap examples, by default as one class in their given order."""
         numbers = np.arange(len(examples))
         labels = np.zeros_like(numbers) if labels is None else labels
-        return cls(examples, labels, numbers if tags is None else tags, np.ones(len(numbers)), numbers)
+        return cls(
+            examples, labels, numbers if tags is None else tags, np.ones(len(numbers)), numbers
+        )
 
     def __len__(self) -> int:
         return len(self.tags)

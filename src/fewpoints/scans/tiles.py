@@ -24,7 +24,10 @@ def _tile_pairs(n_pairs: int, cost: float, n_tiles: int) -> float:
 
 def _slices(count: int, most: float) -> list[slice]:
     """Cut into nearly equal parts, of whole runs of lanes where they are that long."""
-    step = math.ceil(count / math.ceil(count / max(most, 1)))
+    n_parts = math.ceil(count / max(most, 1))
+    if n_parts > 1 and most >= 2 * _LANES:
+        n_parts += n_parts % 2  # An odd tile out would leave cores idle.
+    step = math.ceil(count / n_parts)
     if most >= _LANES:
         step += -step % _LANES
     return [slice(start, start + step) for start in range(0, count, step)]
@@ -83,9 +86,11 @@ def matrix(
     """Return all distances. Among one collection, each pair is computed once."""
     symmetric = rows is references
     shape = len(rows), len(references)
-    pairs = _tile_pairs(shape[0] * shape[1], space.cost(rows, references), 32 if symmetric else 8)
+    pairs = _tile_pairs(shape[0] * shape[1], space.cost(rows, references), 32 if symmetric else 4)
     pairs = min(pairs, 2**19)
-    across = _slices(shape[1], max(math.sqrt(pairs), pairs / shape[0], _LANES))
+    # Wide tiles fill the lanes, and spread the cost of setting up each row.
+    width = 0 if symmetric else min(pairs / 16, 2048)
+    across = _slices(shape[1], max(math.sqrt(pairs), pairs / shape[0], width, _LANES))
     down = across if symmetric else _slices(shape[0], pairs / min(across[0].stop, shape[1]))
     # Tiles of one column share their references, and so whatever is derived from them.
     columns = [(part, references.take(part)) for part in across]

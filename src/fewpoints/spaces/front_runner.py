@@ -157,18 +157,18 @@ def front_runners(rows: Any, references: Any, squared_ceiling: Array) -> Array:
     field = references.derived(_line_up)
     if field is None:
         return np.full(len(rows), UNDECIDED, np.int32)
-    return _race(*field, rows.values, squared_ceiling)
+    return _race(rows.values, squared_ceiling, *field)
 
 
 @kernel
 def _race(
+    values: Array,
+    squared_ceiling: Array,
     arithmetic: Any,
     table: Array,
     centre: Array,
     scale: float,
     references_moved: float,
-    values: Array,
-    squared_ceiling: Array,
 ) -> Array:
     count, columns = values.shape
     tile = np.zeros((columns + 1, _WIDTH), np.float32)
@@ -211,7 +211,9 @@ def _fill_tile(rows: Array, centre: Array, scale: float, staging: Array, tile: A
     for first in range(0, len(rows) if squared_up else 0, SIDE):
         for row in range(min(SIDE, len(rows) - first)):
             for column in range(squared_up):
-                staging[row, column] = (rows[np.uintp(first + row), column] - centre[column]) * scale
+                staging[row, column] = (
+                    rows[np.uintp(first + row), column] - centre[column]
+                ) * scale
         for column in range(0, squared_up, SIDE):
             copy_transposed(staging, column, columns, tile, column * _WIDTH + first)
     for rest in range(squared_up, columns):

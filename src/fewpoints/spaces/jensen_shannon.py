@@ -63,16 +63,17 @@ class JensenShannon(SumSpace):
     def prepare(self, collection: Any) -> Vectors:
         counts = prepare_matrix(collection)
         if counts.values.size and counts.values.min() < 0:
-            row, column = locate(counts, int(np.argmax(counts.values < 0)))
-            problem = f"is negative in column {column}. Negative values in data are no histogram."
-            raise RowError(row, problem)
+            place = int(np.argmax(counts.values < 0))
+            problem = f"holds {counts.values.flat[place]:g}. Negative values in data are no counts."
+            raise RowError(locate(counts, place)[0], problem)
         histograms, empty = unit_rows(counts, order=1)
         if empty.any():
             raise RowError(int(empty.argmax()), "is all zeros, so it is no histogram.")
         return histograms
 
     def to_totals(self, distances: Array) -> Array:
-        return (distances**2 if self.formula.root else distances) / _NATS_PER_TOTAL
+        divergences: Array = distances**2 if self.formula.root else distances
+        return divergences / _NATS_PER_TOTAL
 
     def estimate_dense(self, rows: Dense, references: Dense, dtype: Any) -> Estimate:
         """Use each row's own entropy, which leaves one logarithm for each bin of a pair."""

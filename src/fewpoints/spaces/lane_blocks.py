@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fewpoints.compiled.jit import Array, frozen, inlined, kernel
-from fewpoints.compiled.lanes import LANE_BYTES, Lanes, lane_count, load, store
+from fewpoints.compiled.lanes import LANE_BYTES, Lanes, lane_count, load, multiply_add, store
 from fewpoints.spaces.base import Index
 from fewpoints.spaces.fingerprints import hash_numbers
 
@@ -114,5 +114,5 @@ def squared_gap(example: Array, step: int, lead: Lanes, tile: Array, other: int)
     total = gap * gap
     for channel in range(1, channels):
         gap = example[step, channel] - load(tile, other * channels + channel)
-        total = total + gap * gap
+        total = multiply_add(gap, gap, total)
     return total

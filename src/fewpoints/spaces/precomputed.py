@@ -91,7 +91,9 @@ class Precomputed(Space[MatrixRows]):
                 "similarities. Turn it into distances, for example by S.max() - S.",
             )
         for start in range(0, len(matrix), 128):
-            gaps = np.abs(matrix[start : start + 128, start:] - matrix[start:, start : start + 128].T)
+            gaps = np.abs(
+                matrix[start : start + 128, start:] - matrix[start:, start : start + 128].T
+            )
             if gaps.max() > tolerance:
                 i, j = np.add(np.unravel_index(gaps.argmax(), gaps.shape), start)
                 raise RowError(
@@ -118,4 +120,5 @@ class Precomputed(Space[MatrixRows]):
 
     def block(self, rows: MatrixRows, references: MatrixRows, dtype: Any = np.float64) -> Array:
         columns = references.rows if rows.only_kept else references.columns
-        return np.maximum(rows.matrix[np.ix_(rows.rows, columns)], 0, dtype=dtype)
+        block: Array = np.maximum(rows.matrix[np.ix_(rows.rows, columns)], 0, dtype=dtype)
+        return block

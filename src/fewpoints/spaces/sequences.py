@@ -39,7 +39,7 @@ class SequenceSpace(Space[Sequences]):
             values = np.asarray(example)
             if values.dtype.kind == "c":
                 raise TypeError("complex numbers are not supported")
-            if np.ma.is_masked(example):
+            if isinstance(example, np.ma.MaskedArray):
                 values = np.ma.filled(example.astype(np.float64), np.nan)
             if values.dtype.kind not in "fiub":
                 values = values.astype(np.float64)

@@ -1,0 +1,5 @@
+"""``python -m fewpoints``."""
+
+from fewpoints.cli import main
+
+main()

@@ -1,0 +1,107 @@
+"""The ``fewpoints`` command. Heavy imports wait inside the commands, for a quick --help."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+app = typer.Typer(
+    help="Keep a few training examples, under any distance, with a provable error bound.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+Source = Annotated[str, Argument(metavar="FILE", help="A CSV file, or sample:digits.")]
+Header = Annotated[
+    bool | None, Option("--header/--no-header", help="Whether the first row names the columns.")
+]
+DecimalComma = Annotated[bool, Option("--decimal-comma", help="Read 1,250 as one and a quarter.")]
+Encoding = Annotated[str, Option(metavar="NAME", help="The file's text encoding.")]
+Jobs = Annotated[int | None, Option(help="The number of threads; by default, all cores.")]
+
+
+class ModelKind(StrEnum):
+    condensed = "condensed"
+
+
+@contextmanager
+def _plain_errors() -> Iterator[None]:
+    """Turn what the user can mend into one message and an exit status of 1."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except (OSError, ValueError, MemoryError) as error:
+        named = isinstance(error, OSError) and error.filename
+        message = f"{error.filename}: {error.strerror}." if named else str(error)  # type: ignore[union-attr]
+        print(f"Error: {message or 'Out of memory.'}", file=sys.stderr)
+        raise typer.Exit(1) from None
+
+
+@app.command()
+def fit(
+    file: Source,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="Where to save the model.")
+    ] = None,
+    label: Annotated[
+        str | None, Option(metavar="COLUMN", help="A name, or a position from 1; else the last.")
+    ] = None,
+    metric: Annotated[
+        str,
+        Option(
+            metavar="NAME",
+            help="euclidean, sqeuclidean, manhattan, cosine, minkowski, jensenshannon, "
+            "dtw (each row is a series) or levenshtein (one column of text).",
+        ),
+    ] = "euclidean",
+    param: Annotated[
+        list[str] | None, Option(metavar="KEY=VALUE", help="A metric parameter, as in p=0.5.")
+    ] = None,
+    model: Annotated[ModelKind, Option(help="The kind of model.")] = ModelKind.condensed,
+    method: Annotated[
+        str, Option(metavar="NAME", help="fcnn, hart, net or hierarchical.")
+    ] = "fcnn",
+    prune: Annotated[bool, Option("--prune", help="Take longer, and keep fewer rows.")] = False,
+    holdout: Annotated[float, Option(help="The share of rows set aside for testing.")] = 0.1,
+    seed: Annotated[int, Option(min=0, max=2**32 - 1, help="Seeds every random choice.")] = 0,
+    header: Header = None,
+    decimal_comma: DecimalComma = False,
+    encoding: Encoding = "utf-8",
+    jobs: Jobs = None,
+) -> None:
+    """Shrink a labelled table to a small model, and print its accuracy and error bound."""
+    from fewpoints.cli import commands
+
+    with _plain_errors():
+        classifier = commands.configure(metric, param or [], method, prune, seed, jobs)
+        source = commands.Source(file, header, decimal_comma, encoding)
+        print(commands.fit(classifier, source, label, holdout, output))
+
+
+@app.command()
+def predict(
+    model: Annotated[Path, Argument(metavar="MODEL", help="A file that fit saved.")],
+    file: Source,
+    header: Header = None,
+    decimal_comma: DecimalComma = False,
+    encoding: Encoding = "utf-8",
+    jobs: Jobs = None,
+) -> None:
+    """Print one label for each row of a table, in order."""
+    from fewpoints.cli import commands
+
+    with _plain_errors():
+        print(commands.predict(model, commands.Source(file, header, decimal_comma, encoding), jobs))
+
+
+def main() -> None:
+    """Run the command line."""
+    app(prog_name="fewpoints")

@@ -1,0 +1,1 @@
+"""Tables in; the model file in and out."""

@@ -1,0 +1,158 @@
+"""The model file: an ``.npz`` of plain arrays with one JSON member, and no pickle."""
+
+import json
+import os
+import zipfile
+import zlib
+from typing import Any
+
+import numpy as np
+
+from fewpoints.compiled.jit import Array
+from fewpoints.estimators.certificate import Evidence
+from fewpoints.estimators.condensed import CondensedClassifier
+from fewpoints.estimators.training_print import TrainingPrint
+from fewpoints.files.atomic import replacing
+from fewpoints.files.packing import UnstorableError, pack, unpack
+from fewpoints.spaces import make_space
+
+FORMAT_VERSION = 1
+
+_ESTIMATORS = {"CondensedClassifier": CondensedClassifier}
+_ALWAYS = "classes_", "support_", "prototype_labels_"
+_SOMETIMES = "n_features_in_", "feature_names_in_", "table_layout_"
+_DAMAGE = (
+    *(ValueError, TypeError, LookupError, AttributeError, EOFError, OSError, RuntimeError),
+    *(zipfile.BadZipFile, zlib.error),
+)
+
+
+def save(model: Any, path: str | os.PathLike[str]) -> None:
+    """Write a fitted model to a file, whole or not at all.
+
+    A callable metric is left out, and so are kept examples that are not plain data
+    (numbers, text, arrays, and lists, tuples, sets or dicts of those). :func:`load`
+    takes them back.
+
+    Parameters
+    ----------
+    model : CondensedClassifier
+    path : str or path
+        Used as given, with no suffix added.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> model = CondensedClassifier().fit([[0], [1], [9]], ["low", "low", "high"])
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     save(model, pathlib.Path(folder, "model.npz"))
+    ...     load(pathlib.Path(folder, "model.npz")).predict([[7]]).tolist()
+    ['high']
+    """
+    name = type(model).__name__
+    if _ESTIMATORS.get(name) is not type(model):
+        raise TypeError(f"save takes a fitted {' or '.join(_ESTIMATORS)}, not a {name}.")
+    model._require_fitted()
+    metric, keywords = model._fitted_metric
+    params = model.get_params(deep=False) | {"metric": None if callable(metric) else metric}
+    params["metric_params"] = keywords if keywords or model.metric_params == {} else None
+    if isinstance(model.random_state, np.random.RandomState):
+        params["random_state"] = None  # The fit has used it up, so it could repeat nothing.
+    arrays: list[Array] = []
+    fitted = {key: getattr(model, key) for key in _ALWAYS + _SOMETIMES if hasattr(model, key)}
+    try:
+        packed_params = pack(params, arrays)
+    except UnstorableError as error:
+        raise TypeError(f"{error} Bind it into the metric with functools.partial.") from None
+    header = {
+        "format": "fewpoints",
+        "version": FORMAT_VERSION,
+        "estimator": name,
+        "params": packed_params,
+        "fitted": pack(fitted, arrays),
+        "evidence": model._evidence._asdict(),
+        "training_print": model._training_print._asdict(),
+    }
+    n_needed = len(arrays)
+    try:
+        header["prototypes"] = pack(model.prototypes_, arrays)
+    except UnstorableError:
+        del arrays[n_needed:]
+    members = {f"array_{position}": array for position, array in enumerate(arrays)}
+    members["header"] = np.frombuffer(json.dumps(header).encode(), np.uint8)
+    with replacing(path) as file:
+        np.savez_compressed(file, allow_pickle=False, **members)
+
+
+def load(
+    path: str | os.PathLike[str], *, metric: Any = None, kernel: Any = None, prototypes: Any = None
+) -> Any:
+    """Read a model that :func:`save` wrote. No code in the file is run.
+
+    Parameters
+    ----------
+    path : str or path
+    metric : callable, optional
+        The model's metric, if that was a callable.
+    kernel : callable, optional
+        Likewise for a model with a kernel.
+    prototypes : collection, optional
+        The model's ``prototypes_``, in order, if the file could not hold them.
+
+    Returns
+    -------
+    The fitted model, with its certificate.
+    """
+    header, arrays = _read(path)
+    try:
+        params = unpack(header["params"], arrays)
+        model = _ESTIMATORS[header["estimator"]](**params)
+        fitted = unpack(header["fitted"], arrays)
+        for key in _ALWAYS + tuple(key for key in _SOMETIMES if key in fitted):
+            setattr(model, key, fitted[key])
+        model._evidence = Evidence(**header["evidence"])
+        model._training_print = TrainingPrint(**header["training_print"])
+        stored = unpack(header.get("prototypes"), arrays)
+    except _DAMAGE as error:
+        raise _damaged(path, error) from None
+    if kernel is not None:
+        raise ValueError(f"The model in {path} has no kernel, so kernel= does not apply.")
+    if metric is not None and not callable(metric):
+        raise ValueError("metric= brings back a callable; a named metric is in the file.")
+    model.metric = _one_of(model.metric, metric, "metric", path)
+    model._fitted_metric = model.metric, dict(model.metric_params or {})
+    space = make_space(*model._fitted_metric)
+    model.prototypes_ = space.collect(_one_of(stored, prototypes, "prototypes", path))
+    count = len(space.prepare(model.prototypes_))
+    if not count == len(model.support_) == len(model.prototype_labels_):
+        raise ValueError(f"The model in {path} keeps {len(model.support_)} examples, not {count}.")
+    return model
+
+
+def _one_of(stored: Any, given: Any, name: str, path: str | os.PathLike[str]) -> Any:
+    if stored is None and given is None:
+        raise ValueError(f"{path} could not hold its model's {name}: use load(path, {name}=...).")
+    if stored is not None and given is not None:
+        raise ValueError(f"{path} holds its model's {name}, so {name}= does not apply.")
+    return given if stored is None else stored
+
+
+def _read(path: str | os.PathLike[str]) -> tuple[dict[str, Any], dict[int, Array]]:
+    with open(path, "rb") as file:
+        try:
+            with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+                header = json.loads(archive["header"].tobytes())
+                if header["format"] != "fewpoints":
+                    raise ValueError("it has another format")
+                if header["version"] <= FORMAT_VERSION:
+                    return header, {i: archive[f"array_{i}"] for i in range(len(archive) - 1)}
+        except _DAMAGE as error:
+            raise _damaged(path, error) from None
+    raise ValueError(
+        f"{path} has format version {header['version']}, and this release reads up to "
+        f"{FORMAT_VERSION}. Upgrade fewpoints to open it."
+    )
+
+
+def _damaged(path: str | os.PathLike[str], error: Exception) -> ValueError:
+    return ValueError(f"{path} is not a fewpoints model file, or is damaged ({error}).")

@@ -1,0 +1,147 @@
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+from fewpoints import CondensedClassifier, load, save
+from fewpoints.cli import app
+
+CLEAN = "width,height,kind\n1.5,2,007\n1.25,2.5,007\n8,9.75,NA\n8.5,9,NA\n4.5,0.5,é\n4,0.25,é\n"
+LABELS = "007\n007\nNA\nNA\né\né\n"
+BODY = CLEAN.partition("\n")[2]
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+def run(command, text=None, encoding="utf-8"):
+    if text is not None:
+        with open("data.csv", "w", encoding=encoding, newline="") as file:
+            file.write(text)
+    return CliRunner().invoke(app, command.split(), catch_exceptions=False)
+
+
+def fit(text, options="", **keywords):
+    return run(f"fit data.csv -o model {options}", text, **keywords)
+
+
+def test_the_demo_prints_rows_kept_accuracy_and_the_bound():
+    result = run("fit sample:digits -o model")
+    model = load("model")
+    assert f"Rows kept:   {len(model.support_)} of 1,618" in result.stdout
+    assert "on 179 held-out rows" in result.stdout
+    assert "With 95% confidence" in result.stdout
+    assert len(run("predict model sample:digits").stdout.split()) == 1797
+
+
+def test_without_a_holdout_the_compression_bound_is_shown():
+    shown = run("fit sample:iris --holdout 0 --method hart --prune -o model").stdout
+    assert " ".join(str(load("model").certificate()).split()) in " ".join(shown.split())
+
+
+def test_help_imports_nothing_heavy():
+    script = "import sys, fewpoints.cli; print({'numpy', 'numba', 'polars'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.rstrip(),
+        CLEAN.replace(",", ";"),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", ";").replace(".", ","),
+        CLEAN.replace(",", " , "),
+        CLEAN.replace("\n", ",,\n"),
+        CLEAN.replace("\n", "\n\n,,\n"),
+        CLEAN.replace("width", "WIDTH").replace("NA", '"NA"'),
+        "Measurements\n\n" + CLEAN,
+        "Measurements,,\n,,\n" + CLEAN,
+        "".join(f"{row or ''},{line}\n" for row, line in enumerate(CLEAN.splitlines())),
+        BODY,
+    ],
+)
+def test_files_as_people_save_them_give_the_clean_result(text):
+    fit(CLEAN)
+    clean = load("model")
+    assert run("predict model data.csv", text).stdout == LABELS
+    assert fit(text).exit_code == 0
+    assert np.array_equal(load("model").prototypes_, clean.prototypes_)
+    assert run("predict model data.csv", CLEAN).stdout == LABELS
+
+
+@pytest.mark.parametrize("label", ["kind", "KIND", "1"])
+def test_the_label_is_chosen_by_name_or_position(label):
+    fit("kind,x,y\na,0,0\na,0,1\nb,9,0\nb,9,1\n", f"--label {label}")
+    for text in ("note,y,x\nhello,9,0\nthere,0,9\n", "0,9\n9,0\n", "b,0,9\nb,9,0\n"):
+        assert run("predict model data.csv", text).stdout == "a\nb\n"
+
+
+def test_strings_and_series():
+    fit('name,kind\n007,code\n008,code\n"Smith, J",person\nSmyth,person\n', "--metric levenshtein")
+    assert run("predict model data.csv", "name\n009\nSmith\n").stdout == "code\nperson\n"
+    fit("0,1,2,3,y\n0,5,0,0,peak\n0,0,0,0,flat\n", "--metric dtw --param window=1")
+    assert load("model").metric_params == {"window": 1}
+    assert run("predict model data.csv", "0,0,5,0\n").stdout == "peak\n"
+
+
+def test_a_model_from_python_works_at_the_command_line():
+    save(CondensedClassifier().fit(pd.DataFrame({"x": [0, 9], "y": [0, 0]}), [1, 2]), "model")
+    assert run("predict model data.csv", "y,x\n9,0\n0,9\n").stdout == "1\n2\n"
+
+
+def test_another_encoding_is_named_by_the_user():
+    assert "--encoding" in fit(CLEAN, encoding="cp1252").stderr
+    fit(CLEAN, "--encoding cp1252", encoding="cp1252")
+    assert run("predict model data.csv", CLEAN).stdout == LABELS
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        ("", "", "holds no table"),
+        ("x,y\n", "", "no rows"),
+        ("x\n1\n2\n", "", "one column"),
+        (CLEAN + "\n1,two,a\n", "", "Row 9 of data.csv has 'two' in column 'height'"),
+        ("Title\n" + CLEAN + "1,,a\n", "", "Row 9 of data.csv has no value in column 'height'"),
+        (CLEAN + "1,nan,a\n", "", "Row 8 of data.csv has 'nan'"),
+        (CLEAN + "1,2,\n", "", "Row 8 of data.csv has no label"),
+        (CLEAN + "1,2,a,b\n", "", "Row 8 of data.csv has 4 cells"),
+        (CLEAN + '1,2,"a\n3,4,b\n', "", "quotation mark"),
+        (CLEAN + "0,0,a\n", "--metric jensenshannon", "Row 8 of data.csv is all zeros"),
+        ("x;y\n1,250;a\n3;b\n", "", "--decimal-comma"),
+        ("x;y\n1,25;a\n3.5;b\n", "", "Row 2 of data.csv has '1,25'"),
+        ("400,410,class\n" + BODY, "", "--header or --no-header"),
+        ("x,x,y\n" + BODY, "", "Several columns"),
+        (CLEAN, "--label type", "no column 'type'"),
+        (CLEAN, "--metric euclid", "Unknown metric"),
+        (CLEAN, "--metric hausdorff", "from Python"),
+        (CLEAN, "--metric levenshtein", "one column of text"),
+        (CLEAN, "--metric dtw --param window=0.1", "window_fraction"),
+        (CLEAN, "--param p", "KEY=VALUE"),
+        (CLEAN, "--holdout 1", "--holdout"),
+        (CLEAN, "-o data.csv", "overwrite the data"),
+        (CLEAN, "-o nowhere/model", "folder that exists"),
+        (None, "", "data.csv: No such file"),
+    ],
+)
+def test_a_users_error_is_one_line_and_writes_nothing(text, options, message, folder):
+    result = fit(text, options)
+    assert (result.exit_code, result.stdout, result.stderr.count("\n")) == (1, "", 1)
+    assert message in result.stderr
+    assert not (folder / "model").exists()
+
+
+def test_predict_names_what_is_missing():
+    fit(CLEAN)
+    assert "no column 'height'" in run("predict model data.csv", "width,depth\n1,2\n").stderr
+    assert "not a fewpoints model" in run("predict data.csv data.csv").stderr

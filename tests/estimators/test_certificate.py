@@ -1,0 +1,113 @@
+import dataclasses
+
+import numpy as np
+import pytest
+
+from fewpoints import CondensedClassifier, bounds, kept_columns, pairwise
+
+
+def draw(size, rng, noise=0.0, levels=None):
+    X = rng.random((size, 2))
+    X = X if levels is None else np.floor(X * levels) / levels
+    return X, (X[:, 1] > 0.5 + 0.2 * np.sin(7 * X[:, 0])) ^ (rng.random(size) < noise)
+
+
+X, y = draw(1000, np.random.default_rng(0))
+X_NEW, Y_NEW = draw(300, np.random.default_rng(1))
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({"method": "fcnn"}, "stable_compression"),
+        ({"method": "hart"}, "stable_compression"),
+        ({"method": "net"}, "stable_compression"),
+        ({"class_weight": {True: 2}}, "stable_compression"),
+        ({"method": "hierarchical"}, "compression"),
+        ({"prune": True}, "compression"),
+        ({"class_weight": "balanced"}, "compression"),
+    ],
+    ids=str,
+)
+def test_each_setting_gets_the_bound_that_covers_it(options, expected):
+    model = CondensedClassifier(random_state=0, **options).fit(X, y)
+    found, kept = model.certificate(confidence=0.99, n_settings=3), len(model.support_)
+    counts = (found.n_counted,) if expected == "stable_compression" else (kept, 0)
+    bound = getattr(bounds, expected)(1000, *counts, confidence=0.99, n_settings=3)
+    assert dataclasses.astuple(found) == (bound, 0.99, expected, 1000, found.n_counted, 0)
+    assert kept <= found.n_counted <= kept + (2 if model.method == "net" else 0)
+
+
+def test_unseen_rows_give_the_binomial_bound():
+    model = CondensedClassifier(random_state=0).fit(X, y)
+    found, errors = model.certificate(X_NEW, Y_NEW), (model.predict(X_NEW) != Y_NEW).sum()
+    assert dataclasses.astuple(found) == (
+        bounds.holdout(300, errors),
+        0.95,
+        "holdout",
+        300,
+        0,
+        errors,
+    )
+    shown = float(str(found).split("at most ")[1].split("%")[0])
+    assert 0 <= shown - 100 * found.error_bound < 0.01
+
+
+@pytest.mark.parametrize("options", [{}, {"method": "hart"}, {"prune": True}], ids=str)
+@pytest.mark.parametrize(("noise", "levels"), [(0, None), (0.1, None), (0.1, 12)])
+def test_the_true_error_is_within_the_bound(options, noise, levels):
+    rng = np.random.default_rng(0)
+    fresh = draw(20_000, rng, noise, levels)
+    for seed in range(10):
+        model = CondensedClassifier(random_state=seed, **options).fit(
+            *draw(300, rng, noise, levels)
+        )
+        assert 1 - model.score(*fresh) < model.certificate().error_bound < 1
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [np.arange(1000), np.arange(1000)[::-1], np.arange(400), np.arange(1300)],
+    ids=["all", "shuffled", "some", "with unseen ones"],
+)
+def test_training_rows_are_not_accepted_as_unseen(rows):
+    model = CondensedClassifier(random_state=0).fit(X, y)
+    with pytest.raises(ValueError, match="training rows"):
+        model.certificate(np.vstack([X, X_NEW])[rows].tolist(), np.append(y, Y_NEW)[rows])
+
+
+@pytest.mark.parametrize(
+    ("metric", "rows"),
+    [
+        ("levenshtein", ["a", "b", "xyz"]),
+        ("dtw", [[0], [0, 1], [9, 9]]),
+        ("precomputed", [[0, 1, 9], [1, 0, 8], [9, 8, 0]]),
+        (lambda a, b: len(a ^ b), [{1}, {1, 2}, {7, 8, 9}]),
+    ],
+)
+def test_a_tiny_training_set_of_any_kind_is_recognised(metric, rows):
+    model = CondensedClassifier(metric=metric).fit(rows, [0, 0, 1])
+    with pytest.raises(ValueError, match="training rows"):
+        model.certificate(rows[::-1], [1, 0, 0])
+
+
+def test_training_rows_are_recognised_by_their_kept_columns():
+    D = pairwise(X, metric="euclidean")
+    model = CondensedClassifier(metric="precomputed").fit(D, y)
+    with pytest.raises(ValueError, match="training rows"):
+        model.certificate(kept_columns(D[:, model.support_]), y)
+
+
+@pytest.mark.parametrize("levels", [3, 30, 100])
+def test_fresh_rows_that_happen_to_repeat_training_rows_are_accepted(levels):
+    rng = np.random.default_rng(levels)
+    model = CondensedClassifier(random_state=0).fit(*draw(2000, rng, 0.05, levels))
+    assert model.certificate(*draw(5000, rng, 0.05, levels)).n_samples == 5000
+
+
+def test_unusable_unseen_labels_are_refused():
+    model = CondensedClassifier().fit(X, y)
+    with pytest.raises(ValueError, match="both"):
+        model.certificate(X_NEW)
+    with pytest.raises(ValueError, match="one is text"):
+        model.certificate(X_NEW, Y_NEW.astype(str))

@@ -1,0 +1,147 @@
+"""Inputs on which fast arithmetic goes wrong."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+from scipy import sparse
+from scipy.spatial.distance import cdist
+
+from fewpoints import pairwise
+from fewpoints.spaces import make_space
+from tests import naive
+
+
+def one(a, b, metric, **params):
+    return pairwise(a, b, metric=metric, metric_params=params).item()
+
+
+def distortions(columns, rng):
+    A, B = rng.normal(size=(400, columns)), rng.normal(size=(101, columns))
+    outlier = np.vstack([B, np.full(columns, 1e12)])
+    yield A, B
+    yield A + 1e8, B + 1e8
+    yield np.vstack([A, np.full(columns, -1e12)]), outlier
+    yield A + 1e6 * rng.integers(2, size=(400, 1)), B + 1e6 * rng.integers(2, size=(101, 1))
+    yield A * rng.uniform(0, 8, (400, 1)), B
+    yield A**5, B**5
+    yield A * 1e-30, B * 1e-30
+    yield A * 1e30, B * 1e30
+    yield A.round(), B.round()
+    # Midway between two references, nudged by less than any fast arithmetic can see.
+    yield (B[:-1] + B[1:]) / 2 + 1e-9 * A[:100], B
+    yield A, np.repeat(B[:50], 2, axis=0) + 1e-7 * A[:100]
+
+
+@pytest.mark.parametrize("columns", [1, 2, 3, 4, 6, 8, 9, 45, 300])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_the_euclidean_search_is_exact(columns, dtype):
+    space = make_space("euclidean", None)
+    for pair in distortions(columns, np.random.default_rng(columns)):
+        rows, references = (space.prepare(each.astype(dtype)) for each in pair)
+        grid = np.indices((len(rows), len(references))).reshape(2, -1)
+        exact = space.exact(rows, references, *grid).reshape(len(rows), -1)
+        np.testing.assert_allclose(exact, cdist(rows.values, references.values), rtol=1e-13)
+        least, best = exact.min(axis=1), exact.argmin(axis=1)
+        for ceiling in (np.full(len(rows), np.inf), least):
+            assert np.array_equal(space.nearest(rows, references, ceiling).indices[:, 0], best)
+        assert (space.nearest(rows, references, np.nextafter(least, -1)).indices < 0).all()
+        plain = space.nearest_if_plain(rows, references)
+        assert np.array_equal(plain[plain >= 0], best[plain >= 0])
+        block = pairwise(rows.values, references.values, metric="euclidean")
+        np.testing.assert_allclose(block, exact, rtol=2e-5 if dtype == np.float32 else 1e-10)
+
+
+def test_the_coarse_search_decides_nearly_all_ordinary_rows():
+    space, rng = make_space("euclidean", None), np.random.default_rng(0)
+    rows, references = (space.prepare(rng.normal(size=(size, 20))) for size in (1000, 200))
+    assert (space.nearest_if_plain(rows, references) >= 0).mean() > 0.95
+
+
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+@pytest.mark.parametrize("p", [0.5, 1, 2, 3, 200])
+@pytest.mark.parametrize("scale", [1e-200, 1e200])
+def test_minkowski_neither_overflows_nor_underflows_on_the_way(form, p, scale):
+    A, B = np.random.default_rng(0).random((2, 5, 3)) * scale
+    found = pairwise(form(A), form(B), metric="minkowski", metric_params={"p": p})
+    np.testing.assert_allclose(found, naive.matrix(A, B, "minkowski", {"p": p}), rtol=1e-11)
+
+
+@pytest.mark.parametrize("dtype", [int, np.float32, np.float64])
+def test_fractional_and_huge_p(dtype):
+    origin, near, far = (np.array([row], dtype) for row in ([0, 0], [1, 4], [1000, 1000]))
+    assert one(origin, near, "minkowski", p=0.5) == 9
+    assert one(origin, far, "minkowski", p=200) == pytest.approx(1003.4717, abs=1e-4)
+
+
+def test_a_distance_too_large_to_hold_is_an_error():
+    with pytest.raises(ValueError, match=r"Row 1 .* overflows"):
+        pairwise([[0], [1e200]], [[0]], metric="sqeuclidean")
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "dtw", "hausdorff"])
+def test_narrow_integers_do_not_wrap(metric):
+    assert one(np.uint8([[0]]), np.uint8([[200]]), metric) == 200
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "dtw", "hausdorff"])
+@pytest.mark.parametrize("size", [1e-30, 1e30])
+def test_float32_of_any_size(metric, size):
+    assert one(np.float32([[0]]), np.float32([[size]]), metric) == np.float32(size)
+
+
+def test_strings_stay_strings():
+    assert one(["007"], ["7"], "levenshtein") == 2
+    assert one([""], ["abc"], "levenshtein") == 3
+    assert one(["a" * 300], [""], "levenshtein") == 300
+    assert one(np.array([["kitten"]]), ["sitting"], "levenshtein") == 3
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_jensen_shannon_near_zero(dtype):
+    assert one(dtype([[1, 1, 3]]), dtype([[1 / 3, 1 / 3, 1]]), "jensenshannon") < 1e-7
+    X = dtype(1 + 1e-2 * np.random.default_rng(0).random((40, 64)))
+    expected = naive.matrix(X, X, "jensenshannon", {})
+    np.testing.assert_allclose(pairwise(X, metric="jensenshannon"), expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+def test_cosine_of_zero_parallel_and_orthogonal_rows(form):
+    X = form([[0, 0, 0], [0.1, 0.7, 0], [0, 0, 3], [0, 0, 7], [0, 0, 0]])
+    expected = [[0, 1, 1, 1, 0], [1, 0, 1, 1, 1], [1, 1, 0, 0, 1], [1, 1, 0, 0, 1], [0, 1, 1, 1, 0]]
+    assert pairwise(X, metric="cosine").tolist() == expected
+
+
+def test_unsorted_and_repeated_sparse_entries_add_up_and_stay_untouched():
+    X = sparse.csr_array(([1.0, 3, 3], [1, 0, 1], [0, 3]), shape=(1, 2))
+    assert one(X, [[0, 0]], "euclidean") == 5
+    assert X.indices.tolist() == [1, 0, 1]
+
+
+def test_small_series_and_sets():
+    assert one([[0, 0, 0]], [[1, 2, 2]], "dtw") == 3
+    assert one([[0, 0, 0]], [[1, 1, 1]], "dtw") == pytest.approx(1.73205, abs=1e-5)
+    assert one([[0, 1]], [[0, 5]], "hausdorff") == one([[0, 5]], [[0, 1]], "hausdorff") == 4
+
+
+def test_a_window_fraction_is_not_rounded_up_by_floating_point():
+    a, b = np.eye(100)[[20]], np.eye(100)[[28]]
+    assert one(a, b, "dtw", window_fraction=0.07) > 0
+    assert one(a, b, "dtw", window_fraction=0.071) == 0
+
+
+def test_channels_may_come_first():
+    X = np.random.default_rng(0).random((5, 7, 3))
+    for turned in (X.swapaxes(1, 2), [each.T for each in (*X, X[0, :4])]):
+        found = pairwise(turned, metric="dtw", metric_params={"channels_first": True})
+        assert np.array_equal(found[:5, :5], pairwise(X, metric="dtw"))
+
+
+def test_dtw_memory_is_linear_in_the_length():
+    one([[0.0]], [[1.0]], "dtw")
+    tracemalloc.start()
+    distance = one(np.zeros((1, 20_000)), np.ones((1, 20_000)), "dtw")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert distance == pytest.approx(20_000**0.5)
+    assert peak < 30e6

@@ -98,7 +98,7 @@ def test_training_rows_are_recognised_by_their_kept_columns():
         model.certificate(kept_columns(D[:, model.support_]), y)
 
 
-@pytest.mark.parametrize("levels", [3, 30, 100])
+@pytest.mark.parametrize("levels", [3, 12, 20, 30, 50, 100, 1000])
 def test_fresh_rows_that_happen_to_repeat_training_rows_are_accepted(levels):
     rng = np.random.default_rng(levels)
     model = CondensedClassifier(random_state=0).fit(*draw(2000, rng, 0.05, levels))

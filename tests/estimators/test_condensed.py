@@ -15,7 +15,7 @@ import pytest
 from scipy import sparse
 from sklearn.datasets import make_moons
 from sklearn.model_selection import GridSearchCV
-from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.estimator_checks import check_classifiers_train, parametrize_with_checks
 
 import fewpoints
 from fewpoints import CondensedClassifier, kept_columns, pairwise
@@ -35,6 +35,10 @@ def fit(X, y, method="fcnn", sample_weight=None, random_state=0, **options):
     return model.fit(X, y, sample_weight)
 
 
+# These two give a precomputed metric a kernel matrix or noise, which it must refuse.
+PASS_NO_DISTANCES = "check_class_weight_classifiers", "check_classifiers_one_label_sample_weights"
+
+
 def weight_equivalence(_):
     reason = "A repeated row gets tags of its own, and so other turns than a weighted one."
     return {
@@ -52,7 +56,22 @@ def weight_equivalence(_):
     expected_failed_checks=weight_equivalence,
 )
 def test_scikit_learns_checks(estimator, check):
-    check(estimator)
+    if estimator.metric == "precomputed" and check.func.__name__ in PASS_NO_DISTANCES:
+        with pytest.raises((AssertionError, ValueError)) as caught:
+            check(estimator)
+        assert "similarities" in f"{caught.value} {caught.value.__cause__}"
+    else:
+        check(estimator)
+
+
+def test_the_accuracy_check_passes_without_the_poor_score_tag():
+    class Untagged(CondensedClassifier):
+        def __sklearn_tags__(self):
+            tags = super().__sklearn_tags__()
+            tags.classifier_tags.poor_score = False
+            return tags
+
+    check_classifiers_train("CondensedClassifier", Untagged())
 
 
 @every_method

@@ -68,7 +68,7 @@ class NearestRule(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         )
 
         # Nothing is stored until all has gone well, so a failed fit leaves the model whole.
-        for name in [name for name in vars(self) if name.endswith("_") or name == "_searcher"]:
+        for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
         self._check_columns(space, X, collection, reset=True)
         self.classes_ = classes[np.bincount(rows.labels, minlength=len(classes)) > 0]
@@ -77,6 +77,7 @@ class NearestRule(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self._evidence, self._training_print = evidence, training_print
         # The certificate is about this distance, whatever set_params does later.
         self._fitted_metric = self.metric, dict(self.metric_params or {})
+        self._searcher = space, references
         return self
 
     def _label(self, examples: Examples, y: Any, sample_weight: Any) -> tuple[Array, Rows]:
@@ -97,6 +98,12 @@ class NearestRule(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if space.takes == "matrix":
             if reset:
                 self.n_features_in_ = collection.shape[1]
+            elif isinstance(collection, np.ndarray) and collection.shape[1] != self.n_features_in_:
+                raise ValueError(
+                    f"X has {collection.shape[1]} features, but {type(self).__name__} is expecting "
+                    f"{self.n_features_in_} features as input: one for each training row. To pass "
+                    "only the kept rows' columns, wrap them in fewpoints.kept_columns()."
+                )
         elif is_table(X) and space.takes in ("vectors", "objects"):
             validate_data(self, X, reset=reset, skip_check_array=True)
         elif space.takes == "vectors":
@@ -124,8 +131,8 @@ class NearestRule(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _queries(self, X: Any) -> Examples:
         space, references = self._searcher
         collection = space.collect(X)
-        self._check_columns(space, X, collection, reset=False)
         queries: Examples = space.prepare(collection)
+        self._check_columns(space, X, collection, reset=False)
         space.check_comparable(queries, references)
         return queries
 
@@ -223,6 +230,9 @@ class NearestRule(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
+        # Without this, scikit-learn's checks demand that class weights overrule the
+        # labels of distinct rows, which a rule with no training error cannot do.
+        tags.classifier_tags.poor_score = True
         if callable(self.metric) or (isinstance(self.metric, str) and self.metric in METRICS):
             space = make_space(self.metric, None)
             tags.input_tags.sparse = space.accepts_sparse

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from fewpoints.files.grid import Grid, is_numeral
-from fewpoints.files.table import Table, find_column, starts_with_header
+from fewpoints.files.table import Table, find_column, name_key, starts_with_header
 
 
 @dataclass(frozen=True)
@@ -63,12 +63,13 @@ def query_columns(
     """Return the table and the columns that a model needs. The label may be absent."""
     first, width = grid.cells.row(0), grid.cells.width
     if layout.names and header is not False:
-        found = [find_column(first, name) for name in layout.names]
-        if None not in found:
-            return Table(grid, True), [column for column in found if column is not None]
+        present = set(map(name_key, first))
+        missing = [name for name in layout.names if name_key(name) not in present]
+        if not missing:
+            return Table(grid, True), [find_column(first, name) or 0 for name in layout.names]
         if header or not numeric or sum(map(is_numeral, first)) < layout.n_features:
             raise ValueError(
-                f"{grid.source} has no column {layout.names[found.index(None)]!r}, which the "
+                f"{grid.source} has no column {missing[0]!r}, which the "
                 "model needs. If it has no header, pass --no-header."
             )
     features = list(range(first[0] is None and header is not False, width))

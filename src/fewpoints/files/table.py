@@ -9,8 +9,11 @@ import polars as pl
 from fewpoints.compiled.jit import Array
 from fewpoints.files.grid import Grid, is_numeral
 
+_TEXT_ADVICE = " Text can be the label (--label), or the one feature of --metric levenshtein."
 
-def _key(name: str | None) -> str:
+
+def name_key(name: str | None) -> str:
+    """Return a heading without its letter case and spacing."""
     return " ".join((name or "").split()).casefold()
 
 
@@ -18,7 +21,7 @@ def find_column(header: Sequence[str | None], name: str) -> int | None:
     """Return the position of a name, minding letter case only to choose among several."""
     for matches in (
         [place for place, cell in enumerate(header) if cell == name],
-        [place for place, cell in enumerate(header) if _key(cell) == _key(name)],
+        [place for place, cell in enumerate(header) if name_key(cell) == name_key(name)],
     ):
         if len(matches) > 1:
             raise ValueError(f"Several columns are called {name!r}. Give each its own name.")
@@ -81,7 +84,7 @@ class Table:
             raise ValueError(f"{self.locate(row)} has no value in {where}. Fill or drop it.")
         raise ValueError(
             f"{self.locate(row)} has {cell!r} in {where}, which is not a plain, finite number."
-            + (" For a column of text, use --metric levenshtein." if len(columns) == 1 else "")
+            + (_TEXT_ADVICE if np.isnan(values[:, place]).all() and not is_numeral(cell) else "")
         )
 
     def _shows_commas(self, cells: pl.DataFrame) -> bool:

@@ -104,12 +104,10 @@ class Precomputed(Space[MatrixRows]):
         return sample
 
     def check_comparable(self, rows: MatrixRows, references: MatrixRows) -> None:
-        found = rows.matrix.shape[1]
-        expected = len(references) if rows.only_kept else references.matrix.shape[1]
-        if found != expected:
+        if rows.only_kept and rows.matrix.shape[1] != len(references):
             raise ValueError(
-                f"X has {found} features, but the model is expecting {expected} features: one "
-                "column for each training row, or for each kept row inside kept_columns()."
+                f"kept_columns() has {rows.matrix.shape[1]} columns, but the model keeps "
+                f"{len(references)} rows."
             )
 
     def identify(self, rows: MatrixRows, kept: MatrixRows) -> Array:

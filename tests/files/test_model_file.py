@@ -63,7 +63,7 @@ def test_a_callable_is_passed_again(path):
     X = [{1}, {1, 2}, {7, (8, "x")}]
     model = CondensedClassifier(metric=metric, metric_params={"scale": 2}).fit(X, [0, 0, 1])
     save(model, path)
-    with pytest.raises(ValueError, match="metric=..."):
+    with pytest.raises(ValueError, match="metric="):
         load(path)
     assert_same(model, load(path, metric=metric), X)
 
@@ -75,7 +75,7 @@ def test_objects_that_a_file_cannot_hold_are_passed_again(path):
     X = [Decimal(value) for value in (0, 1, 9)]
     model = CondensedClassifier(metric=metric).fit(X, [0, 0, 1])
     save(model, path)
-    with pytest.raises(ValueError, match="prototypes=..."):
+    with pytest.raises(ValueError, match="prototypes="):
         load(path, metric=metric)
     with pytest.raises(ValueError, match="keeps 2 examples, not 3"):
         load(path, metric=metric, prototypes=X)

@@ -59,10 +59,12 @@ def problems(draw, zeros=("none", "copies", "twins", "equivalent", "any"), most_
     return Problem(D, ids, y, rng.permutation(size), weights.astype(float))
 
 
-def solve(problem, method, pruned=False, n_shards=1):
-    space = make_space(batched(lambda A, B: problem.D[np.ix_(A, B)]), None)
+def solve(problem, method, pruned=False, n_shards=1, as_matrix=False):
+    metric = "precomputed" if as_matrix else batched(lambda A, B: problem.D[np.ix_(A, B)])
+    space = make_space(metric, None)
+    examples = space.prepare(problem.distances if as_matrix else problem.ids)
     numbers = np.arange(len(problem.y))
-    rows = Rows(space.prepare(problem.ids), problem.y, problem.tags, problem.weights, numbers)
+    rows = Rows(examples, problem.y, problem.tags, problem.weights, numbers)
     with Workers(1) as workers:
         return condense(Sample(space, rows, workers, n_shards), method, pruned)
 

@@ -10,6 +10,7 @@ from fewpoints.errors import RowError
 from fewpoints.scans import tiles
 from fewpoints.scans.workers import Workers
 from fewpoints.spaces import make_space
+from fewpoints.spaces.base import is_table
 
 
 def pairwise(
@@ -50,6 +51,9 @@ def pairwise(
     array([[3.]])
     """
     space = make_space(metric, metric_params)
+    if is_table(X) and is_table(Y) and list(X.columns) != list(Y.columns):
+        if set(X.columns) & set(Y.columns):
+            raise ValueError("X and Y must have the same columns, in the same order.")
     X = space.collect(X)
     if Y is None:
         rows = references = space.prepare_sample(X)

@@ -15,16 +15,17 @@ def check_labels(y: Any, n_rows: int) -> Array:
     """Return one label for each row as an array, naming any that is missing."""
     if y is None:
         raise ValueError("This requires y to be passed, but the target y is None.")
-    labels = column_or_1d(np.asarray(y), warn=True)
+    labels = np.asarray(y)
+    # NumPy quietly turns a NaN, a number or an enum among strings into other text.
+    if labels.dtype.kind == "T" or (labels.dtype.kind == "U" and isinstance(y, list | tuple)):
+        labels = np.array(y, dtype=object)
+    labels = column_or_1d(labels, warn=True)
     if len(labels) != n_rows:
         raise ValueError(
             f"X and y have inconsistent numbers of samples: {n_rows} rows, {len(labels)} labels."
         )
     if labels.dtype.kind == "O":
         return _of_one_type(labels)
-    if labels.dtype.kind == "U" and isinstance(y, list | tuple):
-        # NumPy has quietly turned any NaN or number among the strings into text.
-        _of_one_type(np.array(y, dtype=object).ravel())
     if labels.dtype.kind == "f" and not np.isfinite(labels).all():
         row = int(np.argmin(np.isfinite(labels)))
         raise RowError(row, "has no label: y holds NaN or infinity there.")
@@ -39,7 +40,9 @@ def _of_one_type(labels: Array) -> Array:
             raise RowError(row, f"has no usable label: y holds {label!r} there.")
         if isinstance(label, str) != isinstance(labels[0], str):
             raise RowError(row, f"has the label {label!r}, which mixes text and numbers in y.")
-    return labels if isinstance(labels[0], str) else np.array(labels.tolist())
+    if isinstance(labels[0], str):
+        return np.array(list(map(str.__str__, labels)), dtype=object)
+    return np.array(labels.tolist())
 
 
 def encode_labels(y: Any, n_rows: int) -> tuple[Array, Array]:

@@ -64,6 +64,7 @@ def test_help_imports_nothing_heavy():
         CLEAN.replace("\n", ",,\n"),
         CLEAN.replace("\n", "\n\n,,\n"),
         CLEAN.replace("width", "WIDTH").replace("NA", '"NA"'),
+        CLEAN.replace(",NA", ', "NA"'),
         "Measurements\n\n" + CLEAN,
         "Measurements,,\n,,\n" + CLEAN,
         "".join(f"{row or ''},{line}\n" for row, line in enumerate(CLEAN.splitlines())),
@@ -91,7 +92,7 @@ def test_strings_and_series():
     assert run("predict model data.csv", "name\n009\nSmith\n").stdout == "code\nperson\n"
     fit("0,1,2,3,y\n0,5,0,0,peak\n0,0,0,0,flat\n", "--metric dtw --param window=1")
     assert load("model").metric_params == {"window": 1}
-    assert run("predict model data.csv", "0,0,5,0\n").stdout == "peak\n"
+    assert run("predict model data.csv --no-header", "0,0,5,0\n").stdout == "peak\n"
 
 
 def test_a_model_from_python_works_at_the_command_line():
@@ -121,6 +122,16 @@ def test_another_encoding_is_named_by_the_user():
         ("x;y\n1,250;a\n3;b\n", "", "--decimal-comma"),
         ("x;y\n1,25;a\n3.5;b\n", "", "Row 2 of data.csv has '1,25'"),
         ("400,410,class\n" + BODY, "", "--header or --no-header"),
+        ("x;y\n1.250;a\n3;b\n", "", "--decimal-point"),
+        ("1,1,\n" + BODY, "", "Row 1 of data.csv has no label"),
+        ("NA,?,007\n" + BODY, "", "Row 1 of data.csv has 'NA'"),
+        ("0,1,2\n5,5,1\n9,9,2\n", "", "--header or --no-header"),
+        ("x,y\n" + BODY, "", "Row 1 of data.csv has 2 cells"),
+        ("Rossi,\nSmith,en\nJones,en\n", "--metric levenshtein", "Row 1 of data.csv is neither"),
+        ('x,y\n"a, b",c\n5" nail,a\nb,c\n', "--metric levenshtein", "Row 3 of data.csv has a quot"),
+        ("a|b,x\nc|d,x\n", "--metric levenshtein", "--separator"),
+        ("x,y\n0,1\n5,1.0\n", "", "spell a class one way"),
+        ("y,x\n" + "".join(f"{n % 2},{n}.5\n" for n in range(30)), "", "--label"),
         ("x,x,y\n" + BODY, "", "Several columns"),
         (CLEAN, "--label type", "no column 'type'"),
         (CLEAN, "--metric euclid", "Unknown metric"),
@@ -129,7 +140,7 @@ def test_another_encoding_is_named_by_the_user():
         (CLEAN, "--metric dtw --param window=0.1", "window_fraction"),
         (CLEAN, "--param p", "KEY=VALUE"),
         (CLEAN, "--holdout 1", "--holdout"),
-        (CLEAN, "-o data.csv", "overwrite the data"),
+        (CLEAN, "-o data.csv", "overwrite data.csv"),
         (CLEAN, "-o nowhere/model", "folder that exists"),
         (None, "", "data.csv: No such file"),
     ],
@@ -145,3 +156,35 @@ def test_predict_names_what_is_missing():
     fit(CLEAN)
     assert "no column 'height'" in run("predict model data.csv", "width,depth\n1,2\n").stderr
     assert "not a fewpoints model" in run("predict data.csv data.csv").stderr
+
+
+def test_predict_neither_loses_nor_invents_a_row():
+    fit("Smith,en\nJones,en\nRossi,it\nBianchi,it\n", "--metric levenshtein")
+    for text in ("Rossi,it\nSmith,en\n", "name,language\nRossi,it\nSmith,en\n", "Rossi\nSmith\n"):
+        assert run("predict model data.csv", text).stdout == "it\nen\n"
+    assert run("predict model data.csv --no-header", "Rossi,\nSmith,en\n").stdout == "it\nen\n"
+    assert (
+        "Row 1 of data.csv is followed by a blank"
+        in run("predict model data.csv", "a\n\nb\n").stderr
+    )
+    assert "the model needs 1" in run("predict model data.csv", "Dr, Rossi\nDr, Smith\n").stderr
+    fit("class,400,410\na,0,0\nb,9,9\n", "--label class")
+    assert "no column '410'" in run("predict model data.csv", "400,420\n1,1\n").stderr
+
+
+def test_one_column_of_decimal_commas_is_not_split():
+    fit("x;y\n5,1;a\n5,9;b\n")
+    assert run("predict model data.csv", "x\n5,1\n5,9\n").exit_code == 1
+    assert run("predict model data.csv --separator ;").stdout == "a\nb\n"
+
+
+def test_an_unnamed_first_column_of_measurements_is_a_feature():
+    assert "2 features" in fit(",y,kind\n1.5,0,a\n2.5,0,b\n").stdout
+
+
+def test_tab_separated_text_may_hold_bare_quotation_marks():
+    fit(
+        '5" nail\ttool\nsaw\ttool\n"Hi" I said\ttalk\n',
+        "--metric levenshtein --param normalize=true",
+    )
+    assert '"Hi" I said' in load("model").prototypes_

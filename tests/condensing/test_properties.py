@@ -8,7 +8,7 @@ from hypothesis import find, given, settings
 from hypothesis import strategies as st
 
 from fewpoints.condensing import METHODS
-from tests.semimetrics import density_constant, problems, solve, wrong
+from tests.semimetrics import Problem, density_constant, problems, solve, wrong
 
 every_method = pytest.mark.parametrize("method", METHODS)
 with_and_without_pruning = pytest.mark.parametrize("pruned", [False, True])
@@ -68,25 +68,32 @@ def test_the_names_of_the_classes_do_not_matter(method, problem):
     assert np.array_equal(plain.counted, renamed.counted)
 
 
-def survives_deletion(problem, method, seed, pruned=False, spared=lambda found: found.counted):
+def survives_deletion(problem, method, seed, spared=lambda found: found.counted, **options):
     """Delete some, then all, of the rows that are not counted, after the shuffle."""
-    before = solve(problem, method, pruned)
+    before = solve(problem, method, **options)
     counted = np.isin(problem.tags, spared(before))
     lucky = np.random.default_rng(seed).random(len(counted)) < 0.5
     return all(
         np.array_equal(before.kept.tags, after.kept.tags)
         and np.array_equal(spared(before), spared(after))
         for after in (
-            solve(problem.take(rows), method, pruned) for rows in (counted | lucky, counted)
+            solve(problem.take(rows), method, **options) for rows in (counted | lucky, counted)
         )
     )
 
 
 @pytest.mark.parametrize("method", [name for name, method in METHODS.items() if method.preferent])
 @settings(max_examples=300)
-@given(problem=problems(), seed=st.integers(0, 99))
-def test_deleting_uncounted_rows_changes_nothing(method, problem, seed):
-    assert survives_deletion(problem, method, seed)
+@given(problem=problems(), seed=st.integers(0, 99), as_matrix=st.booleans())
+def test_deleting_uncounted_rows_changes_nothing(method, problem, seed, as_matrix):
+    assert survives_deletion(problem, method, seed, as_matrix=as_matrix)
+
+
+@pytest.mark.parametrize("method", ["fcnn", "hart"])
+def test_an_uncounted_column_of_a_matrix_cannot_turn_a_vote(method):
+    D = np.array([[0.0, 3, 2, 1], [3, 0, 0, 2], [2, 0, 0, 2], [1, 2, 2, 0]])
+    problem = Problem(D, np.arange(4), np.array([0, 0, 1, 0]), np.array([3, 1, 2, 0]), np.ones(4))
+    assert survives_deletion(problem, method, 0, as_matrix=True)
 
 
 @pytest.mark.parametrize(

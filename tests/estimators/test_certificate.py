@@ -111,3 +111,26 @@ def test_unusable_unseen_labels_are_refused():
         model.certificate(X_NEW)
     with pytest.raises(ValueError, match="one is text"):
         model.certificate(X_NEW, Y_NEW.astype(str))
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "dtw", lambda a, b: np.hypot(*np.subtract(a, b))])
+def test_training_rows_are_recognised_after_a_change_of_form(metric):
+    model = CondensedClassifier(metric=metric, random_state=0).fit(X[:300], y[:300])
+    for rows in (X[:300].astype(np.float32), X[1:300].tolist()):
+        with pytest.raises(ValueError, match="training rows"):
+            model.certificate(rows, y[: len(rows)])
+
+
+def test_part_of_a_training_set_with_duplicates_is_recognised():
+    rng = np.random.default_rng(0)
+    rows, labels = draw(2000, rng, 0.05, levels=100)
+    model = CondensedClassifier(random_state=0).fit(rows, labels)
+    with pytest.raises(ValueError, match="training rows"):
+        model.certificate(rows[:1000], labels[:1000])
+
+
+@pytest.mark.parametrize("prune", [False, True])
+def test_a_class_of_weight_zero_counts_as_errors(prune):
+    model = CondensedClassifier(class_weight={True: 0}, prune=prune).fit(X, y)
+    assert model.certificate().n_errors == y.sum()
+    assert model.certificate().error_bound > 1 - model.score(X_NEW, Y_NEW)

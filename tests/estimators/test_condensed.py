@@ -1,4 +1,5 @@
 import copy
+import enum
 import os
 import pickle
 import shutil
@@ -246,10 +247,13 @@ def test_a_model_shares_no_memory_with_its_training_data():
     assert len(pickle.dumps(big)) < 4000
 
 
-def test_columns_in_another_order_are_refused():
+@pytest.mark.parametrize("metric", ["euclidean", "dtw"])
+def test_columns_in_another_order_are_refused(metric):
     frame = pd.DataFrame(MOONS, columns=["u", "v"])
     with pytest.raises(ValueError, match="order"):
-        fit(frame, SIDES).predict(frame[["v", "u"]])
+        fit(frame, SIDES, metric=metric).predict(frame[["v", "u"]])
+    with pytest.raises(ValueError, match="order"):
+        pairwise(frame, frame[["v", "u"]], metric=metric)
 
 
 def test_a_precomputed_matrix_scores_like_the_raw_rows():
@@ -325,3 +329,16 @@ def test_a_fit_works_with_nowhere_to_cache(tmp_path):
         text=True,
     )
     assert run.stdout.strip() == f"{package / '__init__.py'} [1]", run.stderr
+
+
+@every_method
+@pytest.mark.parametrize("seed", range(4))
+def test_asymmetry_from_rounding_causes_no_error(method, seed):
+    D = np.array([[0, 1], [1 + 2e-16, 0]])
+    assert fit(D, [0, 1], method, metric="precomputed", random_state=seed).score(D, [0, 1]) == 1
+
+
+def test_labels_that_numpy_would_mangle():
+    Colour = enum.Enum("Colour", {"RED": "red", "BLUE": "blue"}, type=str)
+    for y in ([Colour.RED, Colour.BLUE], np.array(["red", "blue"], dtype="T")):
+        assert fit(column(0, 1), y).predict(column(0, 1)).tolist() == ["red", "blue"]

@@ -84,6 +84,13 @@ def test_bad_parameters_are_refused(metric, params, message):
         ("dtw", GOOD, np.ones((1, 2, 3)), "channels"),
         ("levenshtein", "word", None, "not one str"),
         ("levenshtein", [], None, "empty"),
+        ("levenshtein", [["kitten"]], ["sitting"], "flat list"),
+        (
+            "precomputed",
+            [[0, 0, 0, 1e6], [5, 0, 0, 1e6], [9, 4, 0, 1e6], [1e6] * 3 + [0]],
+            None,
+            "symmetric",
+        ),
         ("precomputed", np.zeros((2, 3)), None, "square"),
         ("precomputed", [[0, 1], [2, 0]], None, "symmetric"),
     ],

@@ -92,6 +92,7 @@ def test_float32_of_any_size(metric, size):
 
 def test_strings_stay_strings():
     assert one(["007"], ["7"], "levenshtein") == 2
+    assert one([["a", -1]], [[97, -2]], "levenshtein") == 2
     assert one([""], ["abc"], "levenshtein") == 3
     assert one(["a" * 300], [""], "levenshtein") == 300
     assert one(np.array([["kitten"]]), ["sitting"], "levenshtein") == 3
@@ -121,7 +122,7 @@ def test_unsorted_and_repeated_sparse_entries_add_up_and_stay_untouched():
 def test_small_series_and_sets():
     assert one([[0, 0, 0]], [[1, 2, 2]], "dtw") == 3
     assert one([[0, 0, 0]], [[1, 1, 1]], "dtw") == pytest.approx(1.73205, abs=1e-5)
-    assert one([[0, 1]], [[0, 5]], "hausdorff") == one([[0, 5]], [[0, 1]], "hausdorff") == 4
+    assert one([{0, 1}], [{0, 5}], "hausdorff") == one([[0, 5]], [[0, 1]], "hausdorff") == 4
 
 
 def test_a_window_fraction_is_not_rounded_up_by_floating_point():
@@ -145,3 +146,15 @@ def test_dtw_memory_is_linear_in_the_length():
     tracemalloc.stop()
     assert distance == pytest.approx(20_000**0.5)
     assert peak < 30e6
+
+
+def test_sparse_rows_whose_own_totals_overflow():
+    space = make_space("euclidean", None)
+    rows = space.prepare(sparse.csr_array(np.full((2000, 1), 1.3e154)))
+    references = space.prepare(sparse.csr_array([[2e153], [1.4e154]]))
+    assert (space.nearest(rows, references, np.full(2000, np.inf)).indices == 1).all()
+
+
+def test_a_vast_sparse_vocabulary():
+    X = sparse.csr_array(([3.0, 4, 3], [5, 5 + 2**29, 5], [0, 1, 2, 3]), shape=(3, 2**30))
+    assert pairwise(X, metric="euclidean").tolist() == [[0, 5, 0], [5, 0, 5], [0, 5, 0]]

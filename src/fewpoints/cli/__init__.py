@@ -18,11 +18,16 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-Source = Annotated[str, Argument(metavar="FILE", help="A CSV file, or sample:digits.")]
+File = Annotated[str, Argument(metavar="FILE", help="A CSV file, or sample:digits.")]
 Header = Annotated[
     bool | None, Option("--header/--no-header", help="Whether the first row names the columns.")
 ]
-DecimalComma = Annotated[bool, Option("--decimal-comma", help="Read 1,250 as one and a quarter.")]
+Separator = Annotated[
+    str | None, Option(metavar="CHARACTER", help="What stands between cells; or 'tab'.")
+]
+DecimalComma = Annotated[
+    bool | None, Option("--decimal-comma/--decimal-point", help="The decimal mark.")
+]
 Encoding = Annotated[str, Option(metavar="NAME", help="The file's text encoding.")]
 Jobs = Annotated[int | None, Option(help="The number of threads; by default, all cores.")]
 
@@ -47,7 +52,7 @@ def _plain_errors() -> Iterator[None]:
 
 @app.command()
 def fit(
-    file: Source,
+    file: File,
     output: Annotated[
         Path | None, Option("--output", "-o", help="Where to save the model.")
     ] = None,
@@ -73,33 +78,38 @@ def fit(
     holdout: Annotated[float, Option(help="The share of rows set aside for testing.")] = 0.1,
     seed: Annotated[int, Option(min=0, max=2**32 - 1, help="Seeds every random choice.")] = 0,
     header: Header = None,
-    decimal_comma: DecimalComma = False,
+    separator: Separator = None,
+    decimal_comma: DecimalComma = None,
     encoding: Encoding = "utf-8",
     jobs: Jobs = None,
 ) -> None:
-    """Shrink a labelled table to a small model, and print its accuracy and error bound."""
+    """Shrink a labelled table to a small model with an error bound."""
     from fewpoints.cli import commands
+    from fewpoints.files.grid import Source
 
     with _plain_errors():
         classifier = commands.configure(metric, param or [], method, prune, seed, jobs)
-        source = commands.Source(file, header, decimal_comma, encoding)
+        source = Source(file, header, separator, decimal_comma, encoding)
         print(commands.fit(classifier, source, label, holdout, output))
 
 
 @app.command()
 def predict(
     model: Annotated[Path, Argument(metavar="MODEL", help="A file that fit saved.")],
-    file: Source,
+    file: File,
     header: Header = None,
-    decimal_comma: DecimalComma = False,
+    separator: Separator = None,
+    decimal_comma: DecimalComma = None,
     encoding: Encoding = "utf-8",
     jobs: Jobs = None,
 ) -> None:
     """Print one label for each row of a table, in order."""
     from fewpoints.cli import commands
+    from fewpoints.files.grid import Source
 
     with _plain_errors():
-        print(commands.predict(model, commands.Source(file, header, decimal_comma, encoding), jobs))
+        source = Source(file, header, separator, decimal_comma, encoding)
+        print(commands.predict(model, source, jobs))
 
 
 def main() -> None:

@@ -1,35 +1,25 @@
 """What the commands do: read, call the library, and return the text to print."""
 
-import json
+import ast
 import sys
 import textwrap
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from fewpoints.compiled.jit import Array
 from fewpoints.errors import RowError
-from fewpoints.estimators.certificate import Certificate, Evidence
+from fewpoints.estimators.certificate import Evidence
 from fewpoints.estimators.condensed import CondensedClassifier
-from fewpoints.files.grid import read_grid
+from fewpoints.files.grid import Grid, Source, read_grid
 from fewpoints.files.layout import Layout, query_columns, training_columns
-from fewpoints.files.model_file import load, save
+from fewpoints.files.model_file import is_model_file, load, save
 from fewpoints.files.table import Table
 from fewpoints.spaces import make_space
-
-
-class Source(NamedTuple):
-    """A table to read, and what the user has said about its form."""
-
-    name: str
-    header: bool | None
-    decimal_comma: bool
-    encoding: str
 
 
 def configure(
@@ -50,8 +40,8 @@ def configure(
 def _parse_param(text: str) -> tuple[str, Any]:
     key, _, value = text.partition("=")
     try:
-        return key.strip(), json.loads(value.lower())
-    except ValueError:
+        return key.strip(), ast.literal_eval(value.strip().capitalize())
+    except (ValueError, SyntaxError):
         raise ValueError(
             f"--param takes KEY=VALUE with a number, true or false, not {text!r}."
         ) from None
@@ -64,14 +54,14 @@ def _kind_of_input(model: CondensedClassifier) -> str:
     return kind
 
 
-def _examples(table: Table, columns: list[int], kind: str, source: Source, names: Any) -> Any:
+def _examples(table: Table, columns: list[int], kind: str, names: Any) -> Any:
     if kind != "strings":
-        values = table.numbers(columns, source.decimal_comma)
+        values = table.numbers(columns)
         return pl.from_numpy(values, names, orient="row") if names and kind == "vectors" else values
     if len(columns) != 1:
         raise ValueError(
-            f"The edit distance needs one column of text beside the label, but {source.name} "
-            f"has {len(columns)}."
+            f"The edit distance needs one column of text beside the label, but "
+            f"{table.grid.source.name} has {len(columns)}."
         )
     return table.text(columns[0])
 
@@ -85,13 +75,17 @@ def _naming_rows(table: Table, rows: Array) -> Iterator[None]:
         raise ValueError(f"{table.locate(rows[error.row])} {error.problem}") from None
 
 
-def _check_output(output: Path | None, source: Source) -> None:
-    if output is None:
-        return
+def _check_output(output: Path) -> None:
     if output.is_dir() or not output.parent.is_dir():
         raise ValueError(f"Cannot save to {output}: name a file in a folder that exists.")
-    if output.exists() and Path(source.name).exists() and output.samefile(source.name):
-        raise ValueError(f"Saving to {output} would overwrite the data. Choose another name.")
+    if output.is_file() and output.stat().st_size and not is_model_file(output):
+        raise ValueError(
+            f"Saving would overwrite {output}, which is no model. Choose another name."
+        )
+
+
+def _notes(grid: Grid) -> list[str]:
+    return [f"Skipped row {number}, which looks like a title." for number in grid.titles]
 
 
 def fit(
@@ -104,33 +98,34 @@ def fit(
     """Fit on all but a random share of the rows, and report on that share."""
     if not 0 <= holdout < 1:
         raise ValueError(f"--holdout must be at least 0 and below 1, not {holdout}.")
-    _check_output(output, source)
+    if output is not None:
+        _check_output(output)
     kind = _kind_of_input(model)
-    grid = read_grid(source.name, source.encoding)
-    table, column, features, layout = training_columns(
-        grid, label, source.header, kind != "strings"
-    )
-    X, y = _examples(table, features, kind, source, layout.names), table.labels(column)
+    grid = read_grid(source)
+    table, column, features, layout = training_columns(grid, label, kind != "strings")
+    X, y = _examples(table, features, kind, layout.names), table.labels(column)
 
     order = np.random.default_rng(model.random_state).permutation(len(y))
     unseen, training = map(np.sort, np.split(order, [int(holdout * len(y))]))
     with _naming_rows(table, training):
         model.fit(X[training], y[training])
+    # Two settings, because the better of this and the hold-out bound is shown.
     certificate = model.certificate(n_settings=2 if len(unseen) else 1)
     accuracy = f"{1 - certificate.n_errors / len(training):.2%} on the training rows"
     if len(unseen):
         with _naming_rows(table, unseen):
-            tested = _certify_held_out(model, X[unseen], y[unseen])
+            errors = int(np.count_nonzero(model.predict(X[unseen]) != y[unseen]))
+        tested = Evidence("holdout", len(unseen), 0, errors).certify(certificate.confidence, 2)
         accuracy = (
             f"{1 - tested.n_errors / len(unseen):.2%} on {len(unseen):,} held-out rows; {accuracy}"
         )
         certificate = min(certificate, tested, key=lambda each: each.error_bound)
 
     if output is not None:
-        model.table_layout_ = asdict(layout)
+        model.table_layout_ = layout._asdict()
         save(model.set_params(verbose=0, n_jobs=None), output)
     kept = len(model.support_)
-    notes = list(grid.notes)
+    notes = _notes(grid)
     if len(features) + 1 < grid.cells.width:
         notes.append("Skipped the unnamed first column, which looks like a row index.")
     report = [
@@ -148,17 +143,11 @@ def fit(
     )
 
 
-def _certify_held_out(model: CondensedClassifier, X: Any, y: Array) -> Certificate:
-    # Two settings, because the better of this and the compression bound is shown.
-    errors = int(np.count_nonzero(model.predict(X) != y))
-    return Evidence("holdout", len(y), 0, errors).certify(0.95, n_settings=2)
-
-
 def predict(path: Path, source: Source, jobs: int | None) -> str:
     """Return a label for each row, one to a line."""
     model = load(path).set_params(n_jobs=jobs)
     kind = _kind_of_input(model)
-    grid = read_grid(source.name, source.encoding)
+    grid = read_grid(source)
     names = model.feature_names_in_.tolist() if hasattr(model, "feature_names_in_") else None
     if hasattr(model, "table_layout_"):
         layout = Layout(**model.table_layout_)
@@ -169,9 +158,14 @@ def predict(path: Path, source: Source, jobs: int | None) -> str:
             else getattr(model.prototypes_, "shape", (0, grid.cells.width))[1]
         )
         layout = Layout(names, count, label_position=count)
-    table, columns = query_columns(grid, layout, source.header, kind != "strings")
-    X = _examples(table, columns, kind, source, names)
-    for note in grid.notes:
+    table, columns = query_columns(
+        grid, layout, model.classes_.astype(str).tolist(), kind != "strings"
+    )
+    X = _examples(table, columns, kind, names)
+    notes = _notes(grid)
+    if (gaps := np.flatnonzero(np.diff(grid.numbers[int(table.has_header) :]) > 1)).size:
+        notes.append(f"{table.locate(gaps[0])} is followed by a blank row. Those get no label.")
+    for note in notes:
         print(f"Note: {note}", file=sys.stderr)
     with _naming_rows(table, np.arange(len(X))):
         return "\n".join(map(str, model.predict(X).tolist()))

@@ -59,6 +59,8 @@ def condense(
     conflicts = Conflicts(nearest)
     conflicts.vote_among_copies()
     witnesses = np.array(grow(nearest) or [], np.intp)
+    # Normally this adds nothing. A net argues from symmetry, which rounding can break.
+    fcnn(nearest)
     while conflicts.vote_around_kept():
         fcnn(nearest)
     if pruned:

@@ -14,7 +14,7 @@ def hierarchical(nearest: NearestKept) -> None:
     would not do, as a centre can attract rows of other clusters: the test is global.
     """
     clusters = Clusters(nearest.sample, nearest.excused())
-    radius = np.inf
+    radius = np.inf  # So that the first net is one row of each class.
     while True:
         centres = []
         for tags, parents in net_batches(clusters, radius):
@@ -26,5 +26,5 @@ def hierarchical(nearest: NearestKept) -> None:
             return
         if radius == np.inf:  # Balls are open, so the first must reach past the farthest row.
             radius = float(np.nextafter(widest, np.inf))
-        while radius > widest:
+        while radius > widest:  # A larger radius would split no cluster.
             radius /= 2

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fewpoints.compiled.buckets import bucket_sort
 from fewpoints.compiled.jit import Array, inlined, kernel
 from fewpoints.condensing.fcnn import fcnn
 from fewpoints.scans.nearest_kept import NearestKept
@@ -55,7 +56,7 @@ def _search(nearest: NearestKept, pool_tags: Array) -> Array:
     members[all_candidates, -1] = nearest_kept[all_candidates]
     is_friend = pool.labels.astype(np.int32)[members] == labels[:, None]
     head = active[members].argmax(axis=1)
-    rankings = _Rankings(members, is_friend, head, *_index(members.ravel(), len(pool)))
+    rankings = _Rankings(members, is_friend, head, *bucket_sort(members.ravel(), len(pool)))
     # Members that stand high among friends and low among enemies generalise better, so
     # they are the last to be dropped and the first to be added.
     merit = np.zeros(len(pool))
@@ -70,20 +71,6 @@ def _search(nearest: NearestKept, pool_tags: Array) -> Array:
         for start in range(0, len(pool), 256):
             _swap_in_each(rankings, active, best_first[start : start + 256], merit)
     return pool.tags[active] if active.any() else nearest.kept
-
-
-@kernel
-def _index(members: Array, n_members: int) -> tuple[Array, Array]:
-    pointers = np.zeros(n_members + 2, np.intp)
-    for member in members:
-        pointers[member + 2] += 1
-    for member in range(n_members + 1):
-        pointers[member + 1] += pointers[member]
-    entries = np.empty(len(members), np.intp)
-    for entry, member in enumerate(members):
-        entries[pointers[member + 1]] = entry
-        pointers[member + 1] += 1
-    return pointers, entries
 
 
 @inlined

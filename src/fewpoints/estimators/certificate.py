@@ -52,7 +52,8 @@ class Certificate:
             claim += " (a bound of 1, which says nothing: more rows are needed)"
         return (
             f"{basis} With {self.confidence * 100:.12g}% confidence, {claim}. This assumes "
-            "that these rows and the new ones are independent draws from one source."
+            "that these rows and the new ones are independent draws from one source, and that "
+            "nothing else, such as a scaler, was fitted on these rows."
         )
 
 
@@ -63,6 +64,11 @@ class Evidence(NamedTuple):
     n_samples: int
     n_counted: int
     n_errors: int
+
+    def with_ignored(self, count: int) -> "Evidence":
+        """Add training rows of classes that the model never predicts, and so gets wrong."""
+        counted = self.n_counted + (count if self.method == "stable_compression" else 0)
+        return Evidence(self.method, self.n_samples + count, counted, self.n_errors + count)
 
     def certify(self, confidence: float, n_settings: int, n_kept: int = 0) -> Certificate:
         """Apply the bound."""

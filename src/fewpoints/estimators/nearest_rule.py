@@ -22,6 +22,11 @@ from fewpoints.spaces.base import is_table
 from fewpoints.spaces.parameters import is_whole
 
 
+def _fingerprints(space: Space[Any], rows: Examples, kept: Examples) -> list[Array]:
+    wanted = (rows, False), (rows, True), (kept, True)
+    return [space.identify(examples, kept, coarse) for examples, coarse in wanted]
+
+
 class NearestRule(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Base of the classifiers that keep some rows. Subclasses choose which."""
 
@@ -56,16 +61,15 @@ class NearestRule(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if is_table(X):  # Refuses unusable column names now, not after the work.
             validate_data(BaseEstimator(), X, skip_check_array=True)
         examples = space.prepare_sample(collection)
-        classes, rows = self._label(examples, y, sample_weight)
+        classes, rows, n_ignored = self._label(examples, y, sample_weight)
         with Workers(self.n_jobs, space.threaded) as workers:
             kept, evidence = self._choose(space, rows, workers)
+        evidence = evidence.with_ignored(n_ignored)
         prototypes = take(collection, kept.numbers)
         if space.takes in ("series", "sets") and isinstance(prototypes, list):
             prototypes = [each.copy() for each in prototypes]  # A view would hold all of X.
         references = space.prepare_kept(prototypes, kept.numbers)
-        training_print = TrainingPrint.of(
-            space.identify(rows.examples, references), space.identify(kept.examples, references)
-        )
+        training_print = TrainingPrint.of(*_fingerprints(space, rows.examples, references))
 
         # Nothing is stored until all has gone well, so a failed fit leaves the model whole.
         for name in [name for name in vars(self) if name.endswith("_")]:
@@ -80,10 +84,11 @@ class NearestRule(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self._searcher = space, references
         return self
 
-    def _label(self, examples: Examples, y: Any, sample_weight: Any) -> tuple[Array, Rows]:
-        """Return the classes, and the rows of positive weight with their random tags."""
+    def _label(self, examples: Examples, y: Any, sample_weight: Any) -> tuple[Array, Rows, int]:
+        """Return the classes, the tagged rows, and how many a class weight of zero left out."""
         classes, codes = encode_labels(y, len(examples))
         weights = check_weights(sample_weight, len(examples))
+        n_given = np.count_nonzero(weights)
         weights *= class_factors(self.class_weight, classes, codes, weights)[codes]
         present = np.flatnonzero(weights)
         if not len(present):
@@ -91,11 +96,13 @@ class NearestRule(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if len(present) < len(examples):
             examples, codes, weights = examples.take(present), codes[present], weights[present]
         tags = check_random_state(self.random_state).permutation(len(present))
-        return classes, Rows(examples, codes, tags, weights, present)
+        return classes, Rows(examples, codes, tags, weights, present), int(n_given) - len(present)
 
     def _check_columns(self, space: Space[Any], X: Any, collection: Any, reset: bool) -> None:
         """Record or check the number and names of the columns, where there are columns."""
-        if space.takes == "matrix":
+        if is_table(X) and space.takes != "strings":
+            validate_data(self, X, reset=reset, skip_check_array=True)
+        elif space.takes == "matrix":
             if reset:
                 self.n_features_in_ = collection.shape[1]
             elif isinstance(collection, np.ndarray) and collection.shape[1] != self.n_features_in_:
@@ -104,8 +111,6 @@ class NearestRule(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                     f"{self.n_features_in_} features as input: one for each training row. To pass "
                     "only the kept rows' columns, wrap them in fewpoints.kept_columns()."
                 )
-        elif is_table(X) and space.takes in ("vectors", "objects"):
-            validate_data(self, X, reset=reset, skip_check_array=True)
         elif space.takes == "vectors":
             unchanged = getattr(self, "n_features_in_", None) == collection.shape[1]
             if not unchanged or hasattr(self, "feature_names_in_"):
@@ -222,9 +227,7 @@ class NearestRule(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 f"y_unseen holds labels like {labels[:1].tolist()[0]!r}, but the classes are like "
                 f"{self.classes_[:1].tolist()[0]!r}: one is text and the other is not."
             )
-        self._training_print.refuse_overlap(
-            space.identify(queries, references), space.identify(references, references)
-        )
+        self._training_print.refuse_overlap(*_fingerprints(space, queries, references))
         errors = int(np.count_nonzero(self._predict(queries) != labels))
         return Evidence("holdout", len(queries), 0, errors).certify(confidence, n_settings)
 

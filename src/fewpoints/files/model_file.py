@@ -4,6 +4,7 @@ import json
 import os
 import zipfile
 import zlib
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -56,6 +57,8 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     metric, keywords = model._fitted_metric
     params = model.get_params(deep=False) | {"metric": None if callable(metric) else metric}
     params["metric_params"] = keywords if keywords or model.metric_params == {} else None
+    if isinstance(model.class_weight, Mapping):
+        params["class_weight"] = dict(model.class_weight)
     if isinstance(model.random_state, np.random.RandomState):
         params["random_state"] = None  # The fit has used it up, so it could repeat nothing.
     arrays: list[Array] = []
@@ -71,7 +74,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         "params": packed_params,
         "fitted": pack(fitted, arrays),
         "evidence": model._evidence._asdict(),
-        "training_print": model._training_print._asdict(),
+        "training_print": pack(model._training_print._asdict(), arrays),
     }
     n_needed = len(arrays)
     try:
@@ -111,7 +114,7 @@ def load(
         for key in _ALWAYS + tuple(key for key in _SOMETIMES if key in fitted):
             setattr(model, key, fitted[key])
         model._evidence = Evidence(**header["evidence"])
-        model._training_print = TrainingPrint(**header["training_print"])
+        model._training_print = TrainingPrint(**unpack(header["training_print"], arrays))
         stored = unpack(header.get("prototypes"), arrays)
     except _DAMAGE as error:
         raise _damaged(path, error) from None
@@ -127,6 +130,15 @@ def load(
     if not count == len(model.support_) == len(model.prototype_labels_):
         raise ValueError(f"The model in {path} keeps {len(model.support_)} examples, not {count}.")
     return model
+
+
+def is_model_file(path: str | os.PathLike[str]) -> bool:
+    """Tell whether a file is a model that this release can read."""
+    try:
+        _read(path)
+    except ValueError:
+        return False
+    return True
 
 
 def _one_of(stored: Any, given: Any, name: str, path: str | os.PathLike[str]) -> Any:

@@ -12,24 +12,6 @@ from fewpoints.files.grid import Grid, is_numeral
 _TEXT_ADVICE = " Text can be the label (--label), or the one feature of --metric levenshtein."
 
 
-def name_key(name: str | None) -> str:
-    """Return a heading without its letter case and spacing."""
-    return " ".join((name or "").split()).casefold()
-
-
-def find_column(header: Sequence[str | None], name: str) -> int | None:
-    """Return the position of a name, minding letter case only to choose among several."""
-    for matches in (
-        [place for place, cell in enumerate(header) if cell == name],
-        [place for place, cell in enumerate(header) if name_key(cell) == name_key(name)],
-    ):
-        if len(matches) > 1:
-            raise ValueError(f"Several columns are called {name!r}. Give each its own name.")
-        if matches:
-            return matches[0]
-    return None
-
-
 @dataclass(frozen=True)
 class Table:
     """A grid whose first row is, or is not, a header."""
@@ -39,7 +21,12 @@ class Table:
 
     def __post_init__(self) -> None:
         if len(self.grid.cells) <= self.has_header:
-            raise ValueError(f"{self.grid.source} has a header but no rows.")
+            raise ValueError(f"{self.grid.source.name} has a header but no rows.")
+        if self.grid.titles and not self.has_header:
+            raise ValueError(
+                f"Row {self.grid.titles[0]} of {self.grid.source.name} is neither a header nor a "
+                "full row. Remove it, or say what it is with --no-header or --separator."
+            )
 
     @property
     def names(self) -> tuple[str | None, ...]:
@@ -53,28 +40,51 @@ class Table:
 
     def locate(self, row: int) -> str:
         """Return how messages refer to a row of the data."""
-        return f"Row {self.grid.numbers[row + self.has_header]} of {self.grid.source}"
+        return f"Row {self.grid.numbers[row + self.has_header]} of {self.grid.source.name}"
 
-    def _body(self, columns: Sequence[int]) -> pl.DataFrame:
-        return self.grid.cells[int(self.has_header) :, list(columns)]
+    def body(self, column: int) -> pl.Series:
+        """Return a column's cells below the header."""
+        return self.grid.cells.to_series(column).slice(int(self.has_header))
+
+    def has_index(self) -> bool:
+        """Tell whether the first column is the row index that pandas and R write out."""
+        if not self.has_header or self.names[0] not in (None, "Unnamed: 0"):
+            return False
+        cells = self.body(0)
+        return cells.is_unique().all() and not cells.str.contains(r"^[+-]?\d*[.,]\d+").any()
 
     def text(self, column: int) -> Array:
         """Return a column as strings, of which some may be empty."""
-        return self._body([column]).to_series().fill_null("").to_numpy()
+        return self.body(column).fill_null("").to_numpy()
 
     def labels(self, column: int) -> Array:
         """Return a column as labels: text on one line, and never missing."""
-        cells = self._body([column]).to_series()
+        cells, where = self.body(column).str.replace_all(r"\s+", " "), self.title(column)
         if cells.has_nulls():
-            row = int(cells.is_null().arg_true()[0])
-            raise ValueError(f"{self.locate(row)} has no label in {self.title(column)}.")
-        return cells.str.replace_all(r"\s+", " ").to_numpy()
+            raise ValueError(
+                f"{self.locate(cells.is_null().arg_true()[0])} has no label in {where}."
+            )
+        classes = cells.unique()
+        if len(classes) > max(len(cells) // 2, 10) and all(map(is_numeral, classes)):
+            raise ValueError(
+                f"The labels would be {where}, but that holds {len(classes):,} different numbers "
+                f"in {len(cells):,} rows. Name the column of classes with --label."
+            )
+        if twins := sorted({f"{label}.0" for label in classes} & set(classes)):
+            raise ValueError(
+                f"{self.locate((cells == twins[0]).arg_true()[0])} has the label {twins[0]!r}, and "
+                f"another has {twins[0][:-2]!r}. Labels are text, so spell a class one way."
+            )
+        return cells.to_numpy()
 
-    def numbers(self, columns: Sequence[int], decimal_comma: bool) -> Array:
+    def numbers(self, columns: Sequence[int]) -> Array:
         """Return columns as a matrix of finite numbers."""
-        cells = self._body(columns)
-        values = _to_floats(cells, decimal_comma)
-        if not decimal_comma and not np.isfinite(values).all() and self._shows_commas(cells):
+        cells = self.grid.cells[int(self.has_header) :, list(columns)]
+        source = self.grid.source
+        values = _to_floats(cells, bool(source.decimal_comma))
+        # Semicolons come from places where a point may group the thousands.
+        in_doubt = source.separator == ";" or not np.isfinite(values).all()
+        if source.decimal_comma is None and in_doubt and self._shows_decimal_comma(cells):
             values = _to_floats(cells, decimal_comma=True)
         if np.isfinite(values).all():
             return values
@@ -87,18 +97,21 @@ class Table:
             + (_TEXT_ADVICE if np.isnan(values[:, place]).all() and not is_numeral(cell) else "")
         )
 
-    def _shows_commas(self, cells: pl.DataFrame) -> bool:
+    def _shows_decimal_comma(self, cells: pl.DataFrame) -> bool:
         """Tell whether the decimal mark is plainly a comma, and raise if it is unclear."""
         every = pl.concat(column.drop_nulls().rename("") for column in cells)
-        with_comma = every.filter(every.str.contains(r"^[+-]?\d*,\d+([eE][+-]?\d+)?$"))
-        if with_comma.is_empty() or every.str.contains(r"^[+-]?\d*\.\d+$").any():
-            return False
-        if with_comma.str.contains(r"^[+-]?[1-9]\d{0,2},\d{3}$").all():
+        commas, points = (
+            every.filter(every.str.contains(rf"^[+-]?\d*[{mark}]\d+([eE][+-]?\d+)?$"))
+            for mark in ",."
+        )
+        marked = pl.concat([commas, points])
+        unclear = len(commas) or (len(points) and self.grid.source.separator == ";")
+        if unclear and marked.str.contains(r"^[+-]?[1-9]\d{0,2}[,.]\d{3}$").all():
             raise ValueError(
-                f"In {self.grid.source}, the comma of {with_comma[0]!r} could mark decimals or "
-                "thousands. Pass --decimal-comma, or remove the thousands separators."
+                f"In {self.grid.source.name}, {marked[0]!r} could have decimals or thousands. Pass "
+                "--decimal-comma or --decimal-point, or remove the thousands separators."
             )
-        return True
+        return len(commas) > len(points)
 
 
 def _to_floats(cells: pl.DataFrame, decimal_comma: bool) -> Array:
@@ -106,27 +119,3 @@ def _to_floats(cells: pl.DataFrame, decimal_comma: bool) -> Array:
     if decimal_comma:  # Swapped, so that a point is refused and not misread.
         text = text.str.replace_many([",", "."], [".", ","])
     return cells.select(text.cast(pl.Float64, strict=False)).to_numpy(order="c")
-
-
-def starts_with_header(grid: Grid, label: int | None, features: Sequence[int]) -> bool:
-    """Tell whether the first row is a header, and raise if it could be either.
-
-    ``features`` are the columns that should hold numbers.
-    """
-    first = grid.cells.row(0)
-    numerals = [first[column] for column in features if is_numeral(first[column])]
-    if 2 * len(numerals) < len(features):
-        return True
-    # Data frames without names are saved under 0, 1, 2 and so on.
-    counting = len(numerals) > 2 and any(
-        numerals == [str(start + step) for step in range(len(numerals))] for start in (0, 1)
-    )
-    recurs = label is None or (grid.cells[1:, label] == first[label]).any()
-    if recurs and len(numerals) == len(features) and not counting:
-        return False
-    if not recurs and (counting or not features):
-        return True
-    raise ValueError(
-        f"Row {grid.numbers[0]} of {grid.source} could be a header or data. "
-        "Pass --header or --no-header."
-    )

@@ -29,9 +29,6 @@ class _Members:
 
     def first_uncovered(self, radius: float, count: int) -> tuple[Array, Array]:
         uncovered = np.flatnonzero(self.gap >= radius)
-        if len(uncovered) > count:
-            last = np.partition(self.cluster[uncovered], count)[count]
-            uncovered = uncovered[self.cluster[uncovered] <= last]
         return _first(self.rows.tags[uncovered], self.cluster[uncovered], count)
 
     def add(self, centres: Rows, clusters: Array, radius: float) -> None:
@@ -54,7 +51,8 @@ class _Members:
 
 
 def _first(tags: Array, clusters: Array, count: int) -> tuple[Array, Array]:
-    order = np.lexsort((tags, clusters))[:count]
+    order = np.argpartition(tags, count)[:count] if len(tags) > count else np.arange(len(tags))
+    order = order[np.argsort(tags[order])]
     return tags[order], clusters[order]
 
 
@@ -66,14 +64,9 @@ class Clusters:
         self._members = sample.shards.derive(_Members, sample.space, sample.workers, excused)
 
     def first_uncovered(self, radius: float, count: int) -> tuple[Array, Array]:
-        """Return rows with no centre of their cluster nearer than ``radius``, and clusters.
-
-        They are the first in their clusters, and come in tag order.
-        """
+        """Return the first rows with no centre of their cluster nearer than ``radius``."""
         tags, clusters = self._members.gather(_Members.first_uncovered, radius, count)
-        tags, clusters = _first(tags, clusters, count)
-        order = np.argsort(tags)
-        return tags[order], clusters[order]
+        return _first(tags, clusters, count)
 
     def add(self, tags: Array, clusters: Array, radius: float) -> None:
         """Make centres of rows, given in tag order, for their clusters' rows in reach."""

@@ -1,5 +1,6 @@
 """The margin and the radius of a sample."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,39 +33,53 @@ def closest_enemies(sample: Sample, positive: bool) -> Enemies:
     distinct = rows.take(run_starts(rows.labels, rows.groups))
     shards = sample.shards.derive(lambda shard: (shard, shard.positions(distinct.tags)))
     closest = _NO_ENEMIES
-    for label in np.unique(distinct.labels)[:-1]:
-        tags = distinct.tags[distinct.labels == label]
+    for low, middle, high in _halvings(distinct.labels[0], distinct.labels[-1] + 1):
+        tags = distinct.tags[slice(*distinct.labels.searchsorted([low, middle]))]
         for start in range(0, len(tags), _BATCH):
-            batch = sample.fetch(tags[start : start + _BATCH])
-            closest = min(shards.scan(_closest_in_later_classes, batch, sample, closest, positive))
+            search = _Search(sample, sample.fetch(tags[start : start + _BATCH]), closest, positive)
+            closest = min(shards.scan(search.among_classes, middle, high))
             if closest.distance == 0:
                 return closest
     return closest
 
 
-def _closest_in_later_classes(
-    state: tuple[Rows, Array], batch: Rows, sample: Sample, closest: Enemies, positive: bool
-) -> Enemies:
-    shard, distinct = state
-    later = shard.take(distinct[shard.labels[distinct] > batch.labels[0]])
+def _halvings(low: int, high: int) -> Iterator[tuple[int, int, int]]:
+    """Split a range of classes so that every two part once, mostly in large blocks."""
+    if high - low > 1:
+        middle = (low + high) // 2
+        yield low, middle, high
+        yield from _halvings(low, middle)
+        yield from _halvings(middle, high)
 
-    def search(tile: slice) -> Enemies:
-        rows = later.take(tile)
-        ceiling = np.full(len(rows), closest.distance)
-        found = sample.space.nearest(rows.examples, batch.examples, ceiling)
-        distances, columns = found.distances[:, 0], found.indices[:, 0]
-        best = _least(closest, distances, rows.tags, batch.tags[columns], positive)
-        if positive and not distances.all():  # A zero may hide a row's nearest positive.
-            rows = rows.take(np.flatnonzero(distances == 0))
-            reach = np.nextafter(best.distance, np.inf)
-            i, j, distances = sample.space.within(rows.examples, batch.examples, reach)
-            best = _least(best, distances, rows.tags[i], batch.tags[j], positive)
+
+class _Search(NamedTuple):
+    """A search for enemies of a batch that are no further off than the closest so far."""
+
+    sample: Sample
+    batch: Rows
+    closest: Enemies
+    positive: bool
+
+    def among_classes(self, state: tuple[Rows, Array], low: int, high: int) -> Enemies:
+        shard, distinct = state
+        labels = shard.labels[distinct]
+        rows = shard.take(distinct[(labels >= low) & (labels < high)])
+        parts = tiles.row_tiles(self.sample.space, rows.examples, self.batch.examples)
+        found = self.sample.workers.map(lambda tile: self._among(rows.take(tile)), parts)
+        return min(found, default=self.closest)
+
+    def _among(self, rows: Rows) -> Enemies:
+        space, batch = self.sample.space, self.batch
+        ceiling = np.full(len(rows), self.closest.distance)
+        distances, columns = map(np.ravel, space.nearest(rows.examples, batch.examples, ceiling))
+        best = _least(self.closest, distances, rows.tags, batch.tags[columns], self.positive)
+        # A zero may hide a row's nearest positive. Few rows at a time bound the pairs held.
+        zeros = np.flatnonzero((distances == 0) & self.positive)
+        for start in range(0, len(zeros), 64):
+            some, reach = rows.take(zeros[start : start + 64]), np.nextafter(best.distance, np.inf)
+            i, j, distances = space.within(some.examples, batch.examples, reach)
+            best = _least(best, distances, some.tags[i], batch.tags[j], self.positive)
         return best
-
-    found = sample.workers.map(
-        search, tiles.row_tiles(sample.space, later.examples, batch.examples)
-    )
-    return min(found, default=closest)
 
 
 def _least(best: Enemies, distances: Array, tags: Array, others: Array, positive: bool) -> Enemies:

@@ -24,8 +24,8 @@ class Examples(Protocol):
     def take(self, index: Index) -> Self:
         """Return some of the examples."""
 
-    def fingerprints(self) -> Array:
-        """Return a uint64 for each example, equal for copies of one example."""
+    def fingerprints(self, coarse: bool = False) -> Array:
+        """Return a uint64 for each example, equal only for copies of one example."""
 
 
 class Neighbours(NamedTuple):
@@ -74,9 +74,9 @@ class Space(ABC, Generic[Prepared]):
     def check_comparable(self, rows: Prepared, references: Prepared) -> None:
         """Raise if the two collections have no distance between them."""
 
-    def identify(self, rows: Prepared, kept: Prepared) -> Array:
+    def identify(self, rows: Prepared, kept: Prepared, coarse: bool) -> Array:
         """Return fingerprints by which a model that holds ``kept`` can recognise rows."""
-        return rows.fingerprints()
+        return rows.fingerprints(coarse)
 
     def candidates(self, rows: Prepared, references: Prepared, ceiling: Array, count: int) -> Pairs:
         """Return, with exact distances and in row-major order, at least the pairs wanted.

@@ -63,10 +63,10 @@ class Objects:
     def take(self, index: Index) -> "Objects":
         return Objects(take(self.items, index), self.rows[index], self.probed)
 
-    def fingerprints(self) -> Array:
+    def fingerprints(self, coarse: bool = False) -> Array:
         if sparse.issparse(self.items):
-            return Sparse.of(self.items).fingerprints()
-        return hash_objects(self.items)
+            return Sparse.of(self.items).fingerprints(coarse)
+        return hash_objects(self.items, coarse)
 
     def describe(self, position: int) -> str:
         return f"row {self.rows[position]} ({reprlib.repr(self.items[position])})"
@@ -87,7 +87,7 @@ class UserDistance(Space[Objects]):
             # Rows of the matrix class are 2-D, as scikit-learn hands them to callables.
             return sparse.csr_matrix(collect_matrix(X))
         if is_table(X):
-            X = X.to_numpy()
+            X = _rows_of(X)
         if isinstance(X, np.ndarray) and X.ndim and len(X):
             return np.asarray(X)
         return as_list(X, "examples")
@@ -119,6 +119,14 @@ class UserDistance(Space[Objects]):
             )
         return Objects(collection, sample.rows, (probes.rows, block))
 
+    def check_comparable(self, rows: Objects, references: Objects) -> None:
+        A, B = rows.items, references.items
+        if _is_numeric(A) and _is_numeric(B) and A.ndim != B.ndim:
+            raise ValueError(
+                f"Examples of shape {A.shape[1:]} cannot be compared with ones of shape "
+                f"{B.shape[1:]}. Put a single example in a list."
+            )
+
     def cost(self, rows: Objects, references: Objects) -> float:
         return 50.0 if isinstance(self.function, batched) or self.threaded else 1000.0
 
@@ -133,7 +141,7 @@ class UserDistance(Space[Objects]):
         places = np.searchsorted(probes, rows.rows[down])
         other_places = np.searchsorted(probes, references.rows[across])
         block[np.ix_(down, across)] = known[np.ix_(places, other_places)]
-        for some, others in ((~down, across | ~across), (down, ~across)):
+        for some, others in ((~down, np.ones_like(across)), (down, ~across)):
             if some.any() and others.any():
                 parts = rows.take(np.flatnonzero(some)), references.take(np.flatnonzero(others))
                 block[np.ix_(some, others)] = self._evaluate(*parts)
@@ -171,6 +179,14 @@ class UserDistance(Space[Objects]):
             function = partial(function, **self.keywords)
         others = list(B)
         return [[function(a, b) for b in others] for a in A]
+
+
+def _rows_of(table: Any) -> Array:
+    """Return a data frame's rows, as objects if one dtype would round its large integers."""
+    rows: Array = table.to_numpy()
+    if rows.dtype.kind == "f" and len(set(table.dtypes)) > 1 and (np.abs(rows) >= 2**53).any():
+        return np.array([table[name].to_list() for name in table.columns], dtype=object).T
+    return rows
 
 
 def _is_numeric(items: Any) -> bool:

@@ -43,9 +43,10 @@ class Sequences:
     def take(self, index: Index) -> "Sequences":
         return Sequences(self.values, self.starts[index], self.lengths[index], self.fits_float32)
 
-    def fingerprints(self) -> Array:
+    def fingerprints(self, coarse: bool = False) -> Array:
         starts, sizes = self.starts * self.n_channels, self.lengths * self.n_channels
-        return hash_numbers(self.values.ravel(), starts, sizes, None) + sizes.astype(np.uint64)
+        hashes = hash_numbers(self.values.ravel(), starts, sizes, None, coarse)
+        return hashes + sizes.astype(np.uint64)
 
 
 class _Side(NamedTuple):

@@ -25,8 +25,8 @@ class Strings:
     def take(self, index: Index) -> "Strings":
         return Strings(take(self.items, index))
 
-    def fingerprints(self) -> Array:
-        return hash_objects(self.items)
+    def fingerprints(self, coarse: bool = False) -> Array:
+        return hash_objects(self.items, coarse=False)
 
 
 class Levenshtein(Space[Strings]):
@@ -41,6 +41,8 @@ class Levenshtein(Space[Strings]):
 
     def collect(self, X: Any) -> Any:
         if is_table(X):
+            if X.shape[1] != 1:
+                raise ValueError(f"X must have one column of strings, not {X.shape[1]} columns.")
             X = X.to_numpy()
         if isinstance(X, np.ndarray):
             # One column of strings is a table of strings, not lists of one token.
@@ -52,7 +54,21 @@ class Levenshtein(Space[Strings]):
         return [_read(row, example) for row, example in enumerate(examples)]
 
     def prepare(self, collection: Any) -> Strings:
-        return Strings(collection)
+        if list not in set(map(type, collection)):
+            return Strings(collection)
+        # RapidFuzz compares hashes, and would take 97 for "a", and -1 for -2.
+        return Strings(
+            [each if type(each) is str else list(map(_spelled, each)) for each in collection]
+        )
+
+    def check_comparable(self, rows: Strings, references: Strings) -> None:
+        for lists, strings in ((rows.items, references.items), (references.items, rows.items)):
+            if type(strings[0]) is str and all(
+                type(each) is list and len(each) == 1 for each in lists
+            ):
+                raise ValueError(
+                    "Lists of one token cannot be compared with strings: pass a flat list."
+                )
 
     def cost(self, rows: Strings, references: Strings) -> float:
         length, other = (
@@ -62,6 +78,10 @@ class Levenshtein(Space[Strings]):
 
     def block(self, rows: Strings, references: Strings, dtype: Any = np.float64) -> Array:
         return process.cdist(rows.items, references.items, scorer=self.scorer, dtype=dtype)
+
+
+def _spelled(token: str | int) -> str:
+    return token if isinstance(token, str) else f"\0{token}"
 
 
 def _read(row: int, example: Any) -> Any:

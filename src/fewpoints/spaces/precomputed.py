@@ -10,9 +10,16 @@ from fewpoints.spaces.base import Index, Space
 from fewpoints.spaces.fingerprints import hash_rows
 from fewpoints.spaces.vectors import collect_matrix, prepare_matrix
 
-# What rounding may leave, as a share of the largest distance: even a float32 matrix
+# What rounding may leave, as a share of a typical distance: even a float32 matrix
 # product under a root stays below it.
 _ROUNDING = 1e-3
+
+
+def _typical(matrix: Array) -> float:
+    """Return the size of a short distance, which a few huge entries barely move."""
+    some = matrix[:: len(matrix) // 64 + 1]
+    positive = some[some > 0]
+    return float(max(np.quantile(positive, 0.1), 1e-4 * positive.max())) if positive.size else 0.0
 
 
 class kept_columns:  # noqa: N801
@@ -49,8 +56,10 @@ class MatrixRows:
     def take(self, index: Index) -> "MatrixRows":
         return MatrixRows(self.matrix, self.rows[index], self.columns[index], self.only_kept)
 
-    def fingerprints(self) -> Array:
-        return hash_rows(self.matrix)[self.rows]
+    def fingerprints(self, coarse: bool = False) -> Array:
+        # Whether two rows of the matrix are equal depends on the whole sample, which no
+        # vote may read. So no row is a copy, and the distances alone reveal conflicts.
+        return self.rows.astype(np.uint64)
 
 
 class Precomputed(Space[MatrixRows]):
@@ -67,7 +76,7 @@ class Precomputed(Space[MatrixRows]):
     def prepare(self, collection: Any) -> MatrixRows:
         only_kept = isinstance(collection, kept_columns)
         matrix = prepare_matrix(collection.distances if only_kept else collection).values
-        if matrix.min() < -1e-6 * matrix.max():
+        if (lowest := matrix.min()) < 0 and lowest < -1e-6 * _typical(matrix):
             row, column = divmod(int(matrix.argmin()), matrix.shape[1])
             problem = f"is {matrix[row, column]:g} in column {column}."
             raise RowError(row, f"{problem} Negative values in data are no distances.")
@@ -78,11 +87,13 @@ class Precomputed(Space[MatrixRows]):
         return MatrixRows(prototypes, np.arange(len(support)), support, only_kept=False)
 
     def prepare_sample(self, collection: Any) -> MatrixRows:
+        if isinstance(collection, kept_columns):
+            raise ValueError("kept_columns() is for the queries of a fitted model.")
         sample = self.prepare(collection)
         matrix = sample.matrix
         if matrix.shape[0] != matrix.shape[1]:
             raise ValueError(f"A precomputed matrix must be square, not of shape {matrix.shape}.")
-        tolerance = _ROUNDING * float(matrix.max())
+        tolerance = _ROUNDING * _typical(matrix)
         row = int(matrix.diagonal().argmax())
         if matrix[row, row] > tolerance:
             raise RowError(
@@ -91,9 +102,11 @@ class Precomputed(Space[MatrixRows]):
                 "similarities. Turn it into distances, for example by S.max() - S.",
             )
         for start in range(0, len(matrix), 128):
-            gaps = np.abs(
-                matrix[start : start + 128, start:] - matrix[start:, start : start + 128].T
+            across, down = (
+                matrix[start : start + 128, start:],
+                matrix[start:, start : start + 128].T,
             )
+            gaps = np.abs(across - down) - _ROUNDING * across
             if gaps.max() > tolerance:
                 i, j = np.add(np.unravel_index(gaps.argmax(), gaps.shape), start)
                 raise RowError(
@@ -110,8 +123,8 @@ class Precomputed(Space[MatrixRows]):
                 f"{len(references)} rows."
             )
 
-    def identify(self, rows: MatrixRows, kept: MatrixRows) -> Array:
-        return hash_rows(frozen(self.block(rows, kept)))
+    def identify(self, rows: MatrixRows, kept: MatrixRows, coarse: bool) -> Array:
+        return hash_rows(frozen(self.block(rows, kept)), coarse)
 
     def cost(self, rows: MatrixRows, references: MatrixRows) -> float:
         return 5.0

@@ -36,7 +36,8 @@ class SequenceSpace(Space[Sequences]):
     def _read(self, row: int, example: Any) -> Array:
         noun, step, channels = self.words
         try:
-            values = np.asarray(example)
+            is_set = self.takes == "sets" and isinstance(example, set | frozenset)
+            values = np.asarray(sorted(example) if is_set else example)
             if values.dtype.kind == "c":
                 raise TypeError("complex numbers are not supported")
             if isinstance(example, np.ma.MaskedArray):

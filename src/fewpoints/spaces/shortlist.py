@@ -67,7 +67,8 @@ def shortlist(
     """
     n_rows, n_columns = values.shape
     width = LANE_BYTES // values.itemsize
-    overflow = np.finfo(values.dtype).max / 4
+    # Parts of a sum can overflow when the sum itself is only near the top of the range.
+    overflow = np.finfo(values.dtype).max / 2**14
     smallest = np.empty(count if count < n_columns else 1, values.dtype)
     minima = np.empty(width, values.dtype)
     rows, columns = np.empty(values.size, np.int32), np.empty(values.size, np.int32)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fewpoints.compiled.buckets import bucket_sort
 from fewpoints.compiled.jit import Array, kernel
 from fewpoints.spaces.vectors import Sparse
 
@@ -15,9 +16,11 @@ Runs = tuple[Array, Array, Array, Array]
 
 
 class InvertedIndex(NamedTuple):
-    """The references' non-zeros by column, with each one's term against zero."""
+    """The references' non-zeros in buckets by column, each with its term against zero."""
 
+    # A column's bucket is its low bits, so a vast vocabulary needs no vast table.
     pointers: Array
+    columns: Array
     owners: Array
     values: Array
     terms_alone: Array
@@ -26,54 +29,40 @@ class InvertedIndex(NamedTuple):
 
 def invert(references: Sparse, terms: Any) -> InvertedIndex:
     """Index references by column."""
-    return InvertedIndex(*_invert(terms, references.runs, references.n_columns))
+    values, columns, starts, lengths = references.runs
+    owners = np.repeat(np.arange(len(starts), dtype=np.uint32), lengths)
+    places = np.arange(len(owners)) + (starts - np.cumsum(lengths) + lengths)[owners]
+    n_buckets = 1 << min(references.n_columns - 1, 16 * len(places)).bit_length()
+    pointers, order = bucket_sort(columns[places] & (n_buckets - 1), n_buckets)
+    places, owners = places[order], owners[order]
+    alone = _terms_alone(terms, values[places])
+    totals = np.bincount(owners, alone, len(starts)).astype(np.float64)
+    return InvertedIndex(pointers, columns[places], owners, values[places], alone, totals)
 
 
 @kernel
-def _invert(terms: Any, runs: Runs, n_columns: int) -> tuple[Array, Array, Array, Array, Array]:
-    values, columns, starts, lengths = runs
-    # Counted two places up, the cursors end one place up, as the pointers.
-    pointers = np.zeros(n_columns + 2, np.intp)
-    for row in range(len(starts)):
-        for place in range(starts[row], starts[row] + lengths[row]):
-            pointers[columns[place] + 2] += 1
-    for column in range(n_columns + 1):
-        pointers[column + 1] += pointers[column]
-    size = pointers[-1]
-    owners, by_column, alone = np.empty(size, np.uint32), np.empty(size), np.empty(size)
-    totals = np.zeros(len(starts))
-    for row in range(len(starts)):
-        for place in range(starts[row], starts[row] + lengths[row]):
-            entry = pointers[columns[place] + 1]
-            pointers[columns[place] + 1] += 1
-            owners[entry], by_column[entry] = row, values[place]
-            alone[entry] = terms.term(0.0, values[place])
-            totals[row] += alone[entry]
-    return pointers, owners, by_column, alone, totals
+def _terms_alone(terms: Any, values: Array) -> Array:
+    for place in range(len(values)):
+        values[place] = terms.term(0.0, values[place])
+    return values
 
 
 @kernel
-def estimate_totals(
-    terms: Any,
-    runs: Runs,
-    pointers: Array,
-    owners: Array,
-    by_column: Array,
-    terms_alone: Array,
-    totals_alone: Array,
-) -> tuple[Array, Array]:
+def estimate_totals(terms: Any, runs: Runs, index: InvertedIndex) -> tuple[Array, Array]:
     """Return all pairs' totals, and each row's total against the zero row."""
     values, columns, starts, lengths = runs
+    pointers, other_columns, owners, other_values, terms_alone, totals_alone = index
     totals, alone = np.zeros((len(starts), len(totals_alone))), np.zeros(len(starts))
     for row in range(len(starts)):
         shared = totals[row]
         for place in range(starts[row], starts[row] + lengths[row]):
             value, column = values[place], columns[place]
-            own = terms.term(value, 0.0)
+            own, bucket = terms.term(value, 0.0), column & (len(pointers) - 2)
             alone[row] += own
-            for entry in range(np.uintp(pointers[column]), np.uintp(pointers[column + 1])):
-                together = terms.term(value, by_column[entry])
-                shared[owners[entry]] += together - own - terms_alone[entry]
+            for entry in range(np.uintp(pointers[bucket]), np.uintp(pointers[bucket + 1])):
+                if other_columns[entry] == column:
+                    together = terms.term(value, other_values[entry])
+                    shared[owners[entry]] += together - own - terms_alone[entry]
         row_alone = alone[row]
         for other in range(len(totals_alone)):
             total = shared[other] + (row_alone + totals_alone[other])

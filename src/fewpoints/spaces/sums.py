@@ -84,10 +84,11 @@ class SumSpace(Space[Vectors]):
         if self.degree > 8:  # Such powers leave no digit after the cancellation.
             return Estimate.unknown(len(rows), len(references))
         index = references.derived(sparse_sums.invert, self.formula)
-        totals, alone = sparse_sums.estimate_totals(self.formula, rows.runs, *index)
+        totals, alone = sparse_sums.estimate_totals(self.formula, rows.runs, index)
         # The reference's own total is at most 2^degree (the row's own + the true total).
         terms = int(rows.lengths.max() + references.lengths.max()) + 16
         rounding = terms * 2.0 ** (self.degree + 2) * float(np.finfo(np.float64).eps)
+        alone[alone > 1e290] = np.inf  # A near reference's own total may have overflowed.
         return Estimate(totals, rounding * alone + 1e-290, rounding, alone * 2.0**-12 + 1e-270)
 
     def _estimate(self, rows: Vectors, references: Vectors, dtype: Any) -> Estimate:

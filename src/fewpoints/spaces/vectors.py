@@ -43,11 +43,11 @@ class Dense(_Remembering):
     def take(self, index: Index) -> "Dense":
         return Dense(self.values[index] if isinstance(index, slice) else self.values.take(index, 0))
 
-    def fingerprints(self) -> Array:
-        return self.derived(Dense._hash)
+    def fingerprints(self, coarse: bool = False) -> Array:
+        return self.derived(Dense._hash, coarse and self.values.dtype != np.float32)
 
-    def _hash(self) -> Array:
-        return hash_rows(self.values)
+    def _hash(self, coarse: bool) -> Array:
+        return hash_rows(self.values, coarse)
 
     def to_sparse(self) -> "Sparse":
         return Sparse.of(sparse.csr_array(self.values))
@@ -82,8 +82,8 @@ class Sparse(_Remembering):
         starts, lengths = self.starts[index], self.lengths[index]
         return Sparse(self.values, self.columns, starts, lengths, self.n_columns)
 
-    def fingerprints(self) -> Array:
-        return hash_numbers(self.values, self.starts, self.lengths, self.columns)
+    def fingerprints(self, coarse: bool = False) -> Array:
+        return hash_numbers(self.values, self.starts, self.lengths, self.columns, coarse)
 
     def to_sparse(self) -> "Sparse":
         return self
@@ -91,13 +91,15 @@ class Sparse(_Remembering):
 
 Vectors = Dense | Sparse
 
-_MOST_COLUMNS = 2**28
+_MOST_COLUMNS = 2**31 - 3
 
 
 def collect_matrix(X: Any, accept_sparse: bool = True) -> Any:
     """Return X as a 2-D numeric array, or as CSR with sorted, distinct columns."""
     if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "fiub":
         return X
+    if len(getattr(X, "shape", ())) == 1 and not sparse.issparse(X):
+        X = list(X)  # Perhaps a column whose cells are the vectors.
     if np.ma.is_masked(X):
         X = np.ma.filled(X.astype(np.float64), np.nan)
     try:

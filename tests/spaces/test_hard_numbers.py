@@ -158,3 +158,17 @@ def test_sparse_rows_whose_own_totals_overflow():
 def test_a_vast_sparse_vocabulary():
     X = sparse.csr_array(([3.0, 4, 3], [5, 5 + 2**29, 5], [0, 1, 2, 3]), shape=(3, 2**30))
     assert pairwise(X, metric="euclidean").tolist() == [[0, 5, 0], [5, 0, 5], [0, 5, 0]]
+
+
+@pytest.mark.parametrize(("metric", "params"), [("dtw", {}), ("hausdorff", {"reduce": "mean"})])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_the_search_among_sequences_is_exact(metric, params, dtype):
+    space = make_space(metric, params)
+    for pair in distortions(9, np.random.default_rng(0)):
+        rows, references = (space.prepare(each.astype(dtype)) for each in pair)
+        exact = space.block(rows, references)
+        least, best = exact.min(axis=1), exact.argmin(axis=1)
+        assert np.array_equal(space.nearest(rows, references, least).indices[:, 0], best)
+        assert (space.nearest(rows, references, np.nextafter(least, -1)).indices < 0).all()
+        plain = space.nearest_if_plain(rows, references)
+        assert np.array_equal(plain[plain >= 0], best[plain >= 0])

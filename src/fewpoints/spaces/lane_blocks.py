@@ -23,25 +23,27 @@ from fewpoints.spaces.fingerprints import hash_numbers
 class Sequences:
     """Examples as runs of the rows of one (steps, channels) array, which subsets share."""
 
-    def __init__(self, values: Array, starts: Array, lengths: Array, fits_float32: bool) -> None:
+    def __init__(
+        self, values: Array, starts: Array, lengths: Array, largest: float = np.inf
+    ) -> None:
         self.values = frozen(values)
         self.starts, self.lengths = frozen(starts, np.intp), frozen(lengths, np.intp)
         self.n_channels: int = values.shape[1]
-        # Whether squared differences stay within the range of float32.
-        self.fits_float32 = fits_float32
+        # No value is larger in magnitude.
+        self.largest = largest
 
     @classmethod
     def of_equal(cls, values: Array) -> "Sequences":
         """Wrap an (examples, steps, channels) array."""
         count, steps, channels = values.shape
         starts, lengths = np.arange(count) * steps, np.full(count, steps)
-        return cls(values.reshape(-1, channels), starts, lengths, fits_float32=False)
+        return cls(values.reshape(-1, channels), starts, lengths)
 
     def __len__(self) -> int:
         return len(self.starts)
 
     def take(self, index: Index) -> "Sequences":
-        return Sequences(self.values, self.starts[index], self.lengths[index], self.fits_float32)
+        return Sequences(self.values, self.starts[index], self.lengths[index], self.largest)
 
     def fingerprints(self, coarse: bool = False) -> Array:
         starts, sizes = self.starts * self.n_channels, self.lengths * self.n_channels

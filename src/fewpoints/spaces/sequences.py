@@ -9,10 +9,13 @@ from fewpoints.compiled.jit import Array
 from fewpoints.errors import RowError
 from fewpoints.spaces.base import Space, as_list, is_table
 from fewpoints.spaces.lane_blocks import Sequences, lane_block
+from fewpoints.spaces.shortlist import Pairs, shortlist
 from fewpoints.spaces.vectors import as_floats, describe_gap, first_gap
 
 # Beyond this, a sum of squared differences could overflow float64.
 _LARGEST_VALUE = 1e150
+# Fewer pairs would leave the lanes of a second pass idle.
+_FEWEST_TO_SCREEN = 1024
 
 
 class SequenceSpace(Space[Sequences]):
@@ -67,7 +70,7 @@ class SequenceSpace(Space[Sequences]):
         if largest > _LARGEST_VALUE:
             place = int(np.abs(values).argmax())
             self._refuse(sequences, place, f"a value beyond {_LARGEST_VALUE:g}", "Rescale it.")
-        sequences.fits_float32 = 1e-9 < largest < 1e14
+        sequences.largest = largest
         return sequences
 
     def _steps_first(self, values: Array, ndim: int) -> Array:
@@ -84,7 +87,7 @@ class SequenceSpace(Space[Sequences]):
                 raise RowError(row, f"has {found}, but the first has {expected}.")
         lengths = np.array([len(each) for each in examples])
         values = as_floats(np.concatenate(examples))
-        return Sequences(values, np.cumsum(lengths) - lengths, lengths, fits_float32=False)
+        return Sequences(values, np.cumsum(lengths) - lengths, lengths)
 
     def _refuse(self, sequences: Sequences, place: int, value: str, advice: str) -> None:
         step = place // sequences.n_channels
@@ -108,5 +111,50 @@ class SequenceSpace(Space[Sequences]):
         return length * other_length
 
     def block(self, rows: Sequences, references: Sequences, dtype: Any = np.float64) -> Array:
-        working = dtype if rows.fits_float32 and references.fits_float32 else np.float64
+        working = dtype if _fit_float32(rows, references) else np.float64
         return lane_block(self.formula, rows, references, working).astype(dtype, copy=False)
+
+    def _screen(
+        self, rows: Sequences, references: Sequences, ceiling: Array, count: int
+    ) -> tuple[Array, Array] | None:
+        """Return the pairs that float32, at twice the speed, cannot rule out, if it applies."""
+        if len(rows) * len(references) < _FEWEST_TO_SCREEN or not _fit_float32(rows, references):
+            return None
+        # Minima and sums of positive terms never amplify a relative error, and rounding
+        # the input moves each of the terms' two ends by at most its own error.
+        terms = int(rows.lengths.max() + references.lengths.max()) * rows.n_channels
+        eps = float(np.finfo(np.float32).eps)
+        moved = sum(each.largest for each in (rows, references) if each.values.itemsize > 4) * eps
+        slack = np.full(len(rows), terms**0.5 * (moved + 1e-18))
+        if terms * eps > 0.01:
+            return None
+        estimate = lane_block(self.formula, rows, references, np.float32)
+        return shortlist(estimate, slack, (terms + 8) * eps, ceiling, count)
+
+    def candidates(
+        self, rows: Sequences, references: Sequences, ceiling: Array, count: int
+    ) -> Pairs:
+        screened = (
+            self._screen(rows, references, ceiling, count) if ceiling.max() < np.inf else None
+        )
+        if screened is None:
+            return super().candidates(rows, references, ceiling, count)
+        some, others = map(np.unique, screened)
+        if not len(some):
+            return Pairs(*screened, np.zeros(0))
+        i, j, exact = super().candidates(
+            rows.take(some), references.take(others), ceiling[some], count
+        )
+        return Pairs(some[i], others[j], exact)
+
+    def nearest_if_plain(self, rows: Sequences, references: Sequences) -> Array:
+        screened = self._screen(rows, references, np.full(len(rows), np.inf), 1)
+        if screened is None:
+            return super().nearest_if_plain(rows, references)
+        counts = np.bincount(screened[0], minlength=len(rows))
+        return np.where(counts == 1, screened[1][np.cumsum(counts) - 1], -1)
+
+
+def _fit_float32(rows: Sequences, references: Sequences) -> bool:
+    """Tell whether sums of squared differences stay within the range of float32."""
+    return 1e-9 < max(rows.largest, references.largest) < 1e14

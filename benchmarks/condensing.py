@@ -11,7 +11,7 @@ from benchmarks import data
 from benchmarks.harness import Row, against, duration, geometric_mean, race, require
 from fewpoints import CondensedClassifier, batched, pairwise
 
-SEEDS = range(5)
+SEEDS = range(10)
 # What a plain FCNN keeps; the target is at most 5% more.
 TRIAL_KEPT = {
     "letter": 2858,
@@ -69,7 +69,7 @@ def default_fit() -> Iterator[Row]:
     for name in [*TRIAL_KEPT, "pendigits", "a9a"]:
         split = data.vectors(name)
         _warm_up(split)
-        found = _summary(name, split)
+        found = _summary(name, split, range(3) if name == "mnist" else SEEDS)
         full = KNeighborsClassifier(1).fit(split.X, split.y).score(split.X_test, split.y_test)
         most = int(1.05 * TRIAL_KEPT[name]) if name in TRIAL_KEPT else None
         step = len(split.X) // 8000 + 1  # Counting is slow, so it uses a part of the rows.

@@ -60,10 +60,10 @@ def geometric_mean(values: Iterable[float]) -> float:
 
 
 def duration(seconds: float) -> str:
-    for unit, size in (("s", 1), ("ms", 1e-3), ("µs", 1e-6), ("ns", 1e-9)):
-        if seconds >= size or unit == "ns":
+    for unit, size in (("s", 1), ("ms", 1e-3), ("µs", 1e-6)):
+        if seconds >= 0.9995 * size:
             return f"{seconds / size:.3g} {unit}"
-    raise AssertionError
+    return f"{seconds * 1e9:.3g} ns"
 
 
 def print_table(rows: Iterable[Row]) -> None:

@@ -66,6 +66,6 @@ def across_widths() -> Iterator[Row]:
     for columns in (2, 4, 8, 16, 32, 64, 128):
         for size in (200, 2000):
             X, queries = (rng.normal(size=(n, columns)).astype(np.float32) for n in (size, 100_000))
-            # With a class for each pair of rows, nearly all are kept.
+            # With labels unrelated to the rows, nearly all are kept.
             y = np.arange(size) % 100
             yield _compare("Gaussian", CondensedClassifier(random_state=0).fit(X, y), queries)

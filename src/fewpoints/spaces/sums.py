@@ -118,8 +118,8 @@ class SumSpace(Space[Vectors]):
 
     def repays_estimate(self, rows: Vectors, references: Vectors) -> bool:
         """Tell whether there are enough pairs that computing them all would be slower."""
-        if len(references) == 1:
-            return False
+        if len(references) == 1 and isinstance(rows, Dense):
+            return False  # Packing the rows would cost as much as measuring them.
         width = rows.n_columns if isinstance(rows, Dense) else 4 * rows.lengths[0]
         terms = len(rows) * len(references) * (width + 8)
         return bool(terms * self.nanoseconds_per_term > 1500)

@@ -1,16 +1,19 @@
 """``CondensedClassifier`` on real tables. Sizes and accuracies are means over seeds."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 from imblearn.under_sampling import CondensedNearestNeighbour
+from scipy.spatial.distance import cdist
 from sklearn.neighbors import KNeighborsClassifier
 
 from benchmarks import data
 from benchmarks.harness import Row, against, duration, geometric_mean, race, require
 from fewpoints import CondensedClassifier, batched, pairwise
 
+_PEER = "imbalanced-learn"
 SEEDS = range(10)
 # What a plain FCNN keeps; the target is at most 5% more.
 TRIAL_KEPT = {
@@ -87,29 +90,27 @@ def default_fit() -> Iterator[Row]:
         } | against(found["bound"], CERTIFICATES.get(name), "{:g}", at_most=True)
 
 
+def _kept_rows(method: str, X: Any, y: Any) -> Any:
+    if method != _PEER:
+        return CondensedClassifier(method, random_state=0).fit(X, y).support_
+    sampler = CondensedNearestNeighbour(random_state=0)
+    sampler.fit_resample(X, y)
+    return sampler.sample_indices_
+
+
 def against_peer() -> Iterator[Row]:
     ratios = []
     for name, size in (("banana", None), ("magic", 4000)):
         X, y = (part[:size] for part in data.vectors(name)[:2])
         timings = race(
-            {
-                "fcnn": lambda X=X, y=y: CondensedClassifier(random_state=0).fit(X, y).support_,
-                "hart": lambda X=X, y=y: (
-                    CondensedClassifier("hart", random_state=0).fit(X, y).support_
-                ),
-                "imbalanced-learn": lambda X=X, y=y: (
-                    CondensedNearestNeighbour(random_state=0).fit(X, y).sample_indices_
-                ),
-            }
+            {method: partial(_kept_rows, method, X, y) for method in ("fcnn", "hart", _PEER)}
         )
         row: Row = {"set": name, "rows": f"{len(X):,}"}
         for method, (seconds, kept) in timings.items():
-            errors = np.count_nonzero(KNeighborsClassifier(1).fit(X[kept], y[kept]).predict(X) != y)
-            require(
-                method == "imbalanced-learn" or errors == _forced_errors(X, y), f"{method}, {name}"
-            )
+            errors = np.count_nonzero(y[kept][cdist(X, X[kept]).argmin(axis=1)] != y)
+            require(method == _PEER or errors == _forced_errors(X, y), f"{method}, {name}")
             row[f"{method}: time, kept, errors"] = f"{duration(seconds)}, {len(kept):,}, {errors}"
-        ratios.append(timings["imbalanced-learn"].seconds / timings["fcnn"].seconds)
+        ratios.append(timings[_PEER].seconds / timings["fcnn"].seconds)
         yield row | {"speed-up": f"{ratios[-1]:,.0f}x", "target": ""}
     mean = geometric_mean(ratios)
     yield {"set": "geometric mean", "speed-up": f"{mean:,.0f}x"} | against(mean, 200, "{:g}x")

@@ -342,3 +342,10 @@ def test_labels_that_numpy_would_mangle():
     Colour = enum.Enum("Colour", {"RED": "red", "BLUE": "blue"}, type=str)
     for y in ([Colour.RED, Colour.BLUE], np.array(["red", "blue"], dtype="T")):
         assert fit(column(0, 1), y).predict(column(0, 1)).tolist() == ["red", "blue"]
+
+
+def test_pruning_also_works_where_most_rows_lie_deep_inside_their_class():
+    rng = np.random.default_rng(0)
+    y = rng.integers(10, size=60_000)
+    X = rng.normal(scale=0.55, size=(len(y), 16)) + rng.normal(size=(10, 16))[y]
+    assert len(fit(X, y, prune=True).support_) < 0.8 * len(fit(X, y).support_)

@@ -14,11 +14,12 @@ from fewpoints.compiled.buckets import bucket_sort
 from fewpoints.compiled.jit import Array, inlined, kernel
 from fewpoints.condensing.fcnn import fcnn
 from fewpoints.scans.nearest_kept import NearestKept
+from fewpoints.scans.sample import Rows
 
 # More rounds keep a few percent fewer rows, but cost time and accuracy.
 _ROUNDS = 2
 _CANDIDATES_PER_CELL = 3
-_RANKING_LENGTH = 12
+_NEAREST_OF_POOL, _NEAREST_KEPT = 10, 4
 _PASSES = 2
 
 
@@ -47,30 +48,41 @@ class _Rankings(NamedTuple):
     entries: Array
 
 
+def _rank(nearest: NearestKept, pool: Rows, kept: Array) -> tuple[Array, Array]:
+    """Return the rankings, padded with ``len(pool)``, and which entries are friends."""
+    members, labels = nearest.rankings(pool, _NEAREST_OF_POOL)
+    members[members < 0] = len(pool)
+    # Deep inside a class only candidates are near. Such a row must still know who would
+    # take over from its kept row, or that one could never be dropped.
+    beyond, _ = nearest.rankings(pool.take(kept), _NEAREST_KEPT)
+    beyond = np.append(kept, len(pool)).astype(np.int32)[beyond]
+    for column in members.T:
+        beyond[beyond == column[:, None]] = len(pool)
+    members = np.hstack([members, beyond])
+    return members, np.append(pool.labels, -1).astype(np.int32)[members] == labels[:, None]
+
+
 def _search(nearest: NearestKept, pool_tags: Array) -> Array:
     """Return the members of a pool that a local search ends with, from the kept rows."""
     pool = nearest.sample.fetch(pool_tags)
-    active = np.isin(pool.tags, nearest.kept)
-    members, nearest_kept, labels = nearest.rankings(pool, min(_RANKING_LENGTH, len(pool)))
-    all_candidates = ~active[members].any(axis=1)
-    members[all_candidates, -1] = nearest_kept[all_candidates]
-    is_friend = pool.labels.astype(np.int32)[members] == labels[:, None]
+    active = np.append(np.isin(pool.tags, nearest.kept), False)
+    members, is_friend = _rank(nearest, pool, np.flatnonzero(active))
     head = active[members].argmax(axis=1)
-    rankings = _Rankings(members, is_friend, head, *bucket_sort(members.ravel(), len(pool)))
+    rankings = _Rankings(members, is_friend, head, *bucket_sort(members.ravel(), len(active)))
     # Members that stand high among friends and low among enemies generalise better, so
     # they are the last to be dropped and the first to be added.
-    merit = np.zeros(len(pool))
+    merit = np.zeros(len(active))
     for place in range(members.shape[1]):
         votes = np.where(is_friend[:, place], 1, -1)
-        merit += np.bincount(members[:, place], votes, len(pool)) / (place + 1)
-    worst_first = np.argsort(merit, kind="stable")
+        merit += np.bincount(members[:, place], votes, len(active)) / (place + 1)
+    worst_first = np.argsort(merit[:-1], kind="stable")
     best_first = worst_first[::-1].copy()
     for _ in range(_PASSES):
         for start in range(0, len(pool), 256):  # Short calls let Ctrl-C through.
             _drop_each(rankings, active, worst_first[start : start + 256])
         for start in range(0, len(pool), 256):
             _swap_in_each(rankings, active, best_first[start : start + 256], merit)
-    return pool.tags[active] if active.any() else nearest.kept
+    return pool.tags[active[:-1]] if active.any() else nearest.kept
 
 
 @inlined

@@ -100,11 +100,18 @@ class Cells:
     def mislabelled(self) -> tuple[Array]:
         return (self.rows.tags[self.guess != self.rows.labels],)
 
-    def rankings(self, pool: Rows, count: int) -> tuple[Array, Array, Array]:
-        """Return each rightly labelled row's nearest in a pool, nearest kept row and label."""
-        found = tiles.nearest(self.space, self.rows.examples, pool.examples, count, self.workers)
+    def rankings(self, pool: Rows, count: int) -> tuple[Array, Array]:
+        def rank(tile: slice) -> Array:
+            rows = self.rows.examples.take(tile)
+            return self.space.nearest(
+                rows, pool.examples, np.full(len(rows), np.inf), count
+            ).indices
+
+        parts = self.workers.map(
+            rank, tiles.row_tiles(self.space, self.rows.examples, pool.examples)
+        )
         right = self.guess == self.rows.labels
-        return found.indices[right], pool.tags.searchsorted(self.nearest[right]), self.guess[right]
+        return np.concatenate(parts)[right], self.guess[right]
 
 
 @kernel

@@ -99,9 +99,8 @@ class NearestKept:
         return np.sort(self._cells.gather(Cells.mislabelled)[0])
 
     def rankings(self, pool: Rows, count: int) -> list[Array]:
-        """Rank a pool that includes the kept rows, for each rightly labelled row.
+        """Return each rightly labelled row's ``count`` nearest in a pool, and its label.
 
-        Returns the ``count`` nearest and the nearest kept, as positions in the pool,
-        and the row's label.
+        The nearest are positions in the pool, with -1 for any too far to measure.
         """
         return self._cells.gather(Cells.rankings, pool, count)

@@ -1,6 +1,7 @@
 import io
 import json
 from decimal import Decimal
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -121,3 +122,14 @@ def test_damaged_foreign_and_newer_files_are_refused(path):
     path.write_bytes(archive(header=np.frombuffer(json.dumps(header).encode(), np.uint8)))
     with pytest.raises(ValueError, match="Upgrade"):
         load(path)
+
+
+def test_a_file_of_format_1_opens_whole():
+    model = load(Path(__file__).parent / "formats" / "1-condensed.npz")
+    X = pd.DataFrame({"u": [0, 1, 10, 11, 11, 11], "v": [0, 0.5, 2, 3, 3, 3]})
+    assert (model.metric, model.metric_params) == ("minkowski", {"p": 0.5})
+    assert model.predict(X).tolist() == list("aabbbb")
+    assert np.array_equal(model.prototypes_, X.to_numpy()[model.support_])
+    assert (model.certificate().n_samples, model.certificate().n_errors) == (6, 1)
+    with pytest.raises(ValueError, match="These are the training rows"):
+        model.certificate(X, list("aabbba"))

@@ -153,3 +153,12 @@ def test_nested_nets_are_within_the_bound_for_each_class(problem):
         np.bincount(solve(problem, "hierarchical").kept.labels).max()
         <= density_constant(D) ** levels
     )
+
+
+@every_method
+def test_a_row_is_not_outvoted_by_the_enemies_of_a_friend(method):
+    rows = "010101", "100441", "000440", "144011", "044101", "110110"
+    D, y = np.array([list(row) for row in rows], float), np.array([0, 0, 1, 1, 1, 1])
+    problem = Problem(D, np.arange(6), y, np.arange(6), np.ones(6))
+    forced = ((D == 0) & (y[:, None] != y)).any(axis=1)
+    assert not (wrong(problem, solve(problem, method)) & ~forced).any()

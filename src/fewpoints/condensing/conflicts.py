@@ -41,7 +41,11 @@ class Conflicts:
         # No row is ousted twice, so the votes end.
         winners = voters.take(won & ~np.isin(voters.tags, self._ousted))
         losers = voters.take(~won & np.isin(voters.groups, winners.groups))
-        ousted = losers.take(np.isin(losers.tags, kept))
+        losers = losers.take(np.isin(losers.tags, kept))
+        # A friend of the group's kept row may have no enemy at zero itself, and so no excuse.
+        leaders = self._nearest.sample.fetch(np.unique(losers.groups))
+        opposed = losers.labels != leaders.labels[leaders.tags.searchsorted(losers.groups)]
+        ousted = losers.take(opposed | (losers.tags == losers.groups))
         if not len(ousted.tags):
             return False
         winners = winners.take(np.isin(winners.groups, ousted.groups))

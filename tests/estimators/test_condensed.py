@@ -349,3 +349,10 @@ def test_pruning_also_works_where_most_rows_lie_deep_inside_their_class():
     y = rng.integers(10, size=60_000)
     X = rng.normal(scale=0.55, size=(len(y), 16)) + rng.normal(size=(10, 16))[y]
     assert len(fit(X, y, prune=True).support_) < 0.8 * len(fit(X, y).support_)
+
+
+def test_a_query_too_far_to_measure_is_named():
+    model = fit(column(0, 1), list("ab"), metric="sqeuclidean")
+    for ask in (model.predict, model.kneighbors):
+        with pytest.raises(ValueError, match=r"Row 1 .* overflows"):
+            ask(column(0, 1e200))

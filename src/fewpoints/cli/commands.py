@@ -143,21 +143,28 @@ def fit(
     )
 
 
+def _layout_of(
+    model: CondensedClassifier, kind: str, names: list[str] | None, grid: Grid
+) -> Layout:
+    if hasattr(model, "table_layout_"):
+        return Layout(**model.table_layout_)
+    # The model was saved from Python, so any label is taken to come last.
+    if kind == "strings":
+        count = 1
+    elif isinstance(model.prototypes_, list):  # Series of any length.
+        count = grid.cells.width
+    else:
+        count = model.prototypes_.shape[1]
+    return Layout(names, count, label_position=count)
+
+
 def predict(path: Path, source: Source, jobs: int | None) -> str:
     """Return a label for each row, one to a line."""
     model = load(path).set_params(n_jobs=jobs)
     kind = _kind_of_input(model)
     grid = read_grid(source)
     names = model.feature_names_in_.tolist() if hasattr(model, "feature_names_in_") else None
-    if hasattr(model, "table_layout_"):
-        layout = Layout(**model.table_layout_)
-    else:  # Saved from Python.
-        count = (
-            1
-            if kind == "strings"
-            else getattr(model.prototypes_, "shape", (0, grid.cells.width))[1]
-        )
-        layout = Layout(names, count, label_position=count)
+    layout = _layout_of(model, kind, names, grid)
     table, columns = query_columns(
         grid, layout, model.classes_.astype(str).tolist(), kind != "strings"
     )

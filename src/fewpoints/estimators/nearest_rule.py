@@ -185,6 +185,7 @@ class NearestRule(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             )
         with Workers(self.n_jobs, space.threaded) as workers:
             found = tiles.nearest(space, self._queries(X), references, int(n_neighbors), workers)
+        tiles.refuse_overflow(found.indices[:, -1])
         indices = found.indices.astype(np.intp)
         return (found.distances, indices) if return_distance else indices
 

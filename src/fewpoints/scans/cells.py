@@ -101,17 +101,9 @@ class Cells:
         return (self.rows.tags[self.guess != self.rows.labels],)
 
     def rankings(self, pool: Rows, count: int) -> tuple[Array, Array]:
-        def rank(tile: slice) -> Array:
-            rows = self.rows.examples.take(tile)
-            return self.space.nearest(
-                rows, pool.examples, np.full(len(rows), np.inf), count
-            ).indices
-
-        parts = self.workers.map(
-            rank, tiles.row_tiles(self.space, self.rows.examples, pool.examples)
-        )
+        found = tiles.nearest(self.space, self.rows.examples, pool.examples, count, self.workers)
         right = self.guess == self.rows.labels
-        return np.concatenate(parts)[right], self.guess[right]
+        return found.indices[right], self.guess[right]
 
 
 @kernel

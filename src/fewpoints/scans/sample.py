@@ -81,7 +81,7 @@ class Sample:
     """Rows in shards, with the space and the threads that scans use."""
 
     def __init__(self, space: Space[Any], rows: Rows, workers: Workers, n_shards: int = 1) -> None:
-        self.space, self.workers, self.size = space, workers, len(rows)
+        self.space, self.workers = space, workers
         self.tag_limit = int(rows.tags.max()) + 1
         self._rows, self._n_shards = rows, min(n_shards, len(rows))
         edges = np.linspace(0, len(rows), self._n_shards + 1).astype(int)

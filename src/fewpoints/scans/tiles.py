@@ -52,17 +52,20 @@ def overflow(row: int) -> RowError:
 def nearest(
     space: Space[Any], rows: Examples, references: Examples, count: int, workers: Workers
 ) -> Neighbours:
-    """Return each row's ``count`` nearest references."""
+    """Return each row's ``count`` nearest references, with -1 for any too far to measure."""
 
     def search(tile: slice) -> Neighbours:
         some = rows.take(tile)
         return space.nearest(some, references, np.full(len(some), np.inf), count)
 
     parts = workers.map(search, row_tiles(space, rows, references))
-    found = Neighbours(*map(np.concatenate, zip(*parts, strict=True)))
-    if found.indices[:, -1].min() < 0:
-        raise overflow(int(found.indices[:, -1].argmin()))
-    return found
+    return Neighbours(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def refuse_overflow(indices: Array) -> None:
+    """Raise for the first row whose reference was too far to measure."""
+    if indices.min() < 0:
+        raise overflow(int(indices.argmin()))
 
 
 def nearest_index(
@@ -73,10 +76,8 @@ def nearest_index(
     parts = workers.map(lambda tile: space.nearest_if_plain(rows.take(tile), references), tiles)
     indices = np.concatenate(parts, dtype=np.intp)
     if (rest := np.flatnonzero(indices < 0)).size:
-        try:
-            indices[rest] = nearest(space, rows.take(rest), references, 1, workers).indices[:, 0]
-        except RowError as error:
-            raise RowError(rest[error.row], error.problem) from None
+        indices[rest] = nearest(space, rows.take(rest), references, 1, workers).indices[:, 0]
+        refuse_overflow(indices)
     return indices
 
 

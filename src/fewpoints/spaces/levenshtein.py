@@ -1,5 +1,6 @@
 """The edit distance between strings or lists of tokens, computed by RapidFuzz."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,10 @@ class Strings:
         return Strings(take(self.items, index))
 
     def fingerprints(self, coarse: bool = False) -> Array:
+        return self._hashes
+
+    @cached_property
+    def _hashes(self) -> Array:
         return hash_objects(self.items, coarse=False)
 
 

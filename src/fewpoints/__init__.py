@@ -1,13 +1,15 @@
-"""Keep a few training examples, under any distance, with a provable error bound."""
+"""Keep a few training examples, under any distance or kernel, with a provable error bound."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from fewpoints import bounds, geometry
+    from fewpoints import bounds, datasets, geometry
     from fewpoints.distances import pairwise
     from fewpoints.estimators.certificate import Certificate
     from fewpoints.estimators.condensed import CondensedClassifier
+    from fewpoints.estimators.coreset_svc import CoresetSVC
+    from fewpoints.estimators.svc import SVC
     from fewpoints.files.model_file import load, save
     from fewpoints.spaces.callables import batched
     from fewpoints.spaces.precomputed import kept_columns
@@ -15,10 +17,13 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 __all__ = [
+    "SVC",
     "Certificate",
     "CondensedClassifier",
+    "CoresetSVC",
     "batched",
     "bounds",
+    "datasets",
     "geometry",
     "kept_columns",
     "load",
@@ -30,6 +35,8 @@ __all__ = [
 _HOMES = {
     "Certificate": "estimators.certificate",
     "CondensedClassifier": "estimators.condensed",
+    "CoresetSVC": "estimators.coreset_svc",
+    "SVC": "estimators.svc",
     "batched": "spaces.callables",
     "kept_columns": "spaces.precomputed",
     "load": "files.model_file",

@@ -1,17 +1,21 @@
-"""Upper bounds on a classifier's error rate, as pure functions of counts.
+"""Bounds on a classifier's error rate and on its size, as pure functions.
 
-Each holds with probability at least ``confidence``, over a sample of independent rows
+Each error bound holds with probability at least ``confidence``, over a sample of independent rows
 from one distribution, for the error rate on that same distribution.
 """
 
 import math
 from collections.abc import Callable
+from fractions import Fraction
 from numbers import Integral, Real
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
-__all__ = ["compression", "holdout", "stable_compression"]
+from fewpoints.spaces.parameters import is_number, positive, share
+
+__all__ = ["CoresetSize", "compression", "coreset_size", "holdout", "stable_compression"]
 
 
 def holdout(n: int, errors: int, *, confidence: float = 0.95, n_settings: int = 1) -> float:
@@ -115,6 +119,42 @@ def stable_compression(
     return _bisect(is_below_root, k / n)
 
 
+class CoresetSize(NamedTuple):
+    """How many points some sets need, and how many Gilbert's algorithm takes at most."""
+
+    lower: int
+    upper: int
+
+
+def coreset_size(diameter: float, margin: float, epsilon: float = 0.5) -> CoresetSize:
+    """Return bounds on the points needed to keep ``1 - epsilon`` of a margin.
+
+    With E = (diameter / margin)^2, Gilbert's algorithm stops within 2 ceil(2 E / epsilon)
+    steps, and each adds one point to its first. No algorithm can promise fewer than
+    ceil(E / (2 epsilon)) points: see :func:`fewpoints.datasets.coreset_lower_bound`.
+    Neither bound depends on the number of points or of dimensions.
+
+    Parameters
+    ----------
+    diameter : float
+        The polytope's. For two, give the sum of theirs, and double ``upper``.
+    margin : float
+        The distance from the polytope to the origin, or to the other polytope.
+    epsilon : float, default=0.5
+
+    Examples
+    --------
+    >>> coreset_size(1.0, 0.25)
+    CoresetSize(lower=16, upper=129)
+    """
+    if not (is_number(diameter) and diameter >= 0):
+        raise ValueError(f"diameter must be a finite number, 0 or more, not {diameter!r}.")
+    ratio = Fraction(float(diameter)) / Fraction(positive("margin", margin))
+    steps = ratio**2 / Fraction(share("epsilon", epsilon))
+    # Measured lengths are off in their last digits, which must not raise the lower bound.
+    return CoresetSize(max(math.ceil(steps / 2 - steps / 10**9), 1), 2 * math.ceil(2 * steps) + 1)
+
+
 def _binomial_inverse(errors: int, n: int, log_risk: float) -> float:
     """Return the largest p with P[Binomial(n, p) <= errors] >= exp(log_risk)."""
     if errors >= n:
@@ -145,8 +185,7 @@ def _log_choose(n: int, k: int) -> float:
 
 
 def _log_risk(confidence: float, n_settings: int) -> float:
-    if not (isinstance(confidence, Real) and 0 < float(confidence) < 1):
-        raise ValueError(f"confidence must lie strictly between 0 and 1, not {confidence!r}.")
+    share("confidence", confidence)
     _check_count("n_settings", n_settings, lowest=1)
     return math.log1p(-confidence) - math.log(n_settings)
 

@@ -61,13 +61,15 @@ def encode_labels(y: Any, n_rows: int) -> tuple[Array, Array]:
     return classes, classes.searchsorted(labels)
 
 
-def check_weights(sample_weight: Any, n_rows: int) -> Array:
+def check_weights(sample_weight: Any, n_rows: int, negative_is_zero: bool = False) -> Array:
     """Return a finite, non-negative weight for each row."""
     weights = np.array(1 if sample_weight is None else sample_weight, dtype=np.float64)
     if weights.ndim == 0:
         weights = np.full(n_rows, weights)
     if weights.shape != (n_rows,):
         raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_rows} rows.")
+    if negative_is_zero:
+        weights = np.maximum(weights, 0)
     if not (usable := (weights >= 0) & (weights < np.inf)).all():
         row = int(usable.argmin())
         raise RowError(row, f"has the weight {weights[row]}; weights are finite and not negative.")

@@ -103,6 +103,12 @@ def log2(_: Any, x: Any) -> Any:
 
 
 @intrinsic
+def exp2(_: Any, y: Any) -> Any:
+    """Return ``2 ** y`` on lanes. NaN gives 0."""
+    return elementwise(_emit_exp2, y)
+
+
+@intrinsic
 def power(_: Any, x: Any, p: Any) -> Any:
     """Return ``x ** p`` for ``x >= 0`` and ``p > 0``."""
     return elementwise(_emit_power, x, p)

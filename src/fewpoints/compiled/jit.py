@@ -20,7 +20,8 @@ Class = TypeVar("Class", bound=type)
 def _source_stamp() -> str:
     """Return a checksum of the source that kernels inline from other files."""
     package = Path(__file__).parent.parent
-    files = sorted([*package.glob("compiled/*.py"), *package.glob("spaces/*.py")])
+    folders = "compiled", "spaces", "margins"
+    files = sorted(file for folder in folders for file in package.glob(f"{folder}/**/*.py"))
     return f"{zlib.crc32(b''.join(file.read_bytes() for file in files)):08x}"
 
 
@@ -42,7 +43,7 @@ def kernel(function: Function) -> Function:
 
 
 def inlined(function: Function) -> Function:
-    """Mark a helper that only kernels call."""
+    """Mark a helper that kernels call. From Python it runs uncompiled."""
     return cast(
         Function, extending.register_jitable(error_model="numpy", forceinline=True)(function)
     )

@@ -22,6 +22,8 @@ from numba.extending import models, overload, register_model
 from fewpoints.compiled.jit import intrinsic
 
 LANE_BYTES = 128
+# Half as wide, for a kernel that must hold many values in registers at once.
+NARROW_BYTES = 64
 
 # In annotations: lanes, or a plain number where the code serves both.
 Lanes = Any
@@ -30,10 +32,10 @@ Lanes = Any
 class LanesType(types.Type):  # type: ignore[misc]
     """The numba type of one SIMD value."""
 
-    def __init__(self, dtype: Any) -> None:
+    def __init__(self, dtype: Any, n_bytes: int = LANE_BYTES) -> None:
         self.dtype = dtype
-        self.count = LANE_BYTES * 8 // dtype.bitwidth
-        super().__init__(name=f"Lanes({dtype})")
+        self.count = n_bytes * 8 // dtype.bitwidth
+        super().__init__(name=f"Lanes({self.count} x {dtype})")
 
 
 @register_model(LanesType)
@@ -167,43 +169,65 @@ _define_operator(operator.mul, "fmul")
 _define_operator(operator.truediv, "fdiv")
 
 
-@intrinsic
-def filled(_: Any, like: Any, number: Any) -> Any:
-    """Return lanes of the dtype of the array ``like``, all holding ``number``."""
-    lanes = LanesType(like.dtype)
+def _makers(n_bytes: int) -> tuple[Callable[..., Any], Callable[..., Any]]:
+    """Define the two ways to come by lanes of one width."""
 
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return widen(context, builder, values[1], signature.args[1], lanes)
+    @intrinsic
+    def filled(_: Any, like: Any, number: Any) -> Any:
+        """Return lanes of the dtype of the array ``like``, all holding ``number``."""
+        lanes = LanesType(like.dtype, n_bytes)
 
-    return lanes(like, number), generate
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            return widen(context, builder, values[1], signature.args[1], lanes)
+
+        return lanes(like, number), generate
+
+    @intrinsic
+    def load(_: Any, array: Any, slot: Any) -> Any:
+        """Read the ``slot``-th run of lanes of a contiguous array, unchecked."""
+        lanes = LanesType(array.dtype, n_bytes)
+
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            return builder.load(_address(context, builder, signature, values, lanes), align=4)
+
+        return lanes(array, types.intp), generate
+
+    return filled, load
 
 
-def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    array_type = signature.args[0]
-    data = context.make_array(array_type)(context, builder, values[0]).data
-    vector = context.get_value_type(LanesType(array_type.dtype))
+filled, load = _makers(LANE_BYTES)
+filled_narrow, load_narrow = _makers(NARROW_BYTES)
+
+
+def _address(context: Any, builder: Any, signature: Any, values: Any, lanes: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, values[0]).data
+    vector = context.get_value_type(lanes)
     return builder.gep(builder.bitcast(data, vector.as_pointer()), [values[1]])
 
 
 @intrinsic
-def load(_: Any, array: Any, slot: Any) -> Any:
-    """Read the ``slot``-th run of lanes of a contiguous array, unchecked."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, signature, values), align=4)
-
-    return LanesType(array.dtype)(array, types.intp), generate
-
-
-@intrinsic
-def store(_: Any, array: Any, slot: Any, value: Any) -> Any:
+def store(_: Any, array: Any, slot: Any, lanes: Any) -> Any:
     """Write the ``slot``-th run of lanes of a contiguous array, unchecked."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        builder.store(values[2], _address(context, builder, signature, values), align=4)
+        builder.store(values[2], _address(context, builder, signature, values, lanes), align=4)
         return context.get_dummy_value()
 
-    return types.none(array, types.intp, LanesType(array.dtype)), generate
+    if lanes.dtype != array.dtype:
+        return None
+    return types.none(array, types.intp, lanes), generate
+
+
+def _fold(builder: Any, value: Any, combine: Callable[[Any, Any], Any]) -> Any:
+    """Combine the halves of a vector until one element is left."""
+    count = value.type.count
+    while count > 1:
+        count //= 2
+        picks = ir.VectorType(ir.IntType(32), count)
+        low = builder.shuffle_vector(value, value, picks(list(range(count))))
+        high = builder.shuffle_vector(value, value, picks(list(range(count, 2 * count))))
+        value = combine(low, high)
+    return builder.extract_element(value, ir.IntType(32)(0))
 
 
 @intrinsic
@@ -211,16 +235,20 @@ def least(_: Any, lanes: Any) -> Any:
     """Return the smallest lane."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        value, count = values[0], lanes.count
-        while count > 1:
-            count //= 2
-            picks = ir.VectorType(ir.IntType(32), count)
-            low = builder.shuffle_vector(value, value, picks(list(range(count))))
-            high = builder.shuffle_vector(value, value, picks(list(range(count, 2 * count))))
-            value = select_less(builder, low, high, low, high)
-        return builder.extract_element(value, ir.IntType(32)(0))
+        return _fold(builder, values[0], lambda a, b: select_less(builder, a, b, a, b))
 
     return lanes.dtype(lanes), generate
+
+
+@intrinsic
+def added_up(_: Any, lanes: Any) -> Any:
+    """Return the sum of the lanes, in float64 and in a fixed order."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        doubles = builder.fpext(values[0], ir.VectorType(ir.DoubleType(), lanes.count))
+        return _fold(builder, doubles, builder.fadd)
+
+    return types.float64(lanes), generate
 
 
 @intrinsic

@@ -1,4 +1,4 @@
-"""Moving rows into lanes eight at a time, which LLVM does not vectorise by itself."""
+"""Transposing eight rows at a time, which LLVM does not vectorise by itself."""
 
 from typing import Any
 
@@ -6,7 +6,6 @@ from llvmlite import ir
 from numba.core import types
 
 from fewpoints.compiled.jit import intrinsic
-from fewpoints.compiled.lanes import LanesType
 
 SIDE = 8
 
@@ -25,13 +24,14 @@ def _transposed(builder: Any, vectors: list[Any]) -> list[Any]:
 
 
 @intrinsic
-def copy_transposed(_: Any, source: Any, at: Any, stride: Any, tile: Any, to: Any) -> Any:
-    """Copy an 8 x 8 square into a tile of lanes of the same dtype, unchecked.
+def copy_transposed(
+    _: Any, source: Any, at: Any, stride: Any, tile: Any, to: Any, to_stride: Any
+) -> Any:
+    """Copy an 8 x 8 square between contiguous arrays of one dtype, unchecked.
 
     Its rows start at the flat position ``at`` and lie ``stride`` apart. Its columns
-    go to successive slots, from the flat position ``to``.
+    start at ``to`` and lie ``to_stride`` apart.
     """
-    width = LanesType(tile.dtype).count
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         vector = ir.VectorType(context.get_value_type(tile.dtype), SIDE).as_pointer()
@@ -43,11 +43,11 @@ def copy_transposed(_: Any, source: Any, at: Any, stride: Any, tile: Any, to: An
             return [builder.bitcast(builder.gep(start, [offset]), vector) for offset in offsets]
 
         rows = [builder.load(address, align=4) for address in addresses(0, values[2])]
-        targets = addresses(3, values[2].type(width))
+        targets = addresses(3, values[5])
         for column, address in zip(_transposed(builder, rows), targets, strict=True):
             builder.store(column, address, align=4)
         return context.get_dummy_value()
 
     if source.dtype != tile.dtype:
         return None
-    return types.none(source, types.intp, types.intp, tile, types.intp), generate
+    return types.none(source, types.intp, types.intp, tile, types.intp, types.intp), generate

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from fewpoints import bounds
+from fewpoints.spaces.parameters import is_whole
 
 BoundName = Literal["holdout", "compression", "stable_compression"]
 
@@ -64,15 +65,20 @@ class Evidence(NamedTuple):
     n_samples: int
     n_counted: int
     n_errors: int
+    # What the fit itself must pay for having read a setting from the rows.
+    n_choices: int = 1
 
     def with_ignored(self, count: int) -> "Evidence":
         """Add training rows of classes that the model never predicts, and so gets wrong."""
         counted = self.n_counted + (count if self.method == "stable_compression" else 0)
-        return Evidence(self.method, self.n_samples + count, counted, self.n_errors + count)
+        total, errors = self.n_samples + count, self.n_errors + count
+        return self._replace(n_samples=total, n_counted=counted, n_errors=errors)
 
     def certify(self, confidence: float, n_settings: int, n_kept: int = 0) -> Certificate:
         """Apply the bound."""
         n, counted, errors = self.n_samples, self.n_counted, self.n_errors
+        if is_whole(n_settings) and n_settings > 0:
+            n_settings = int(n_settings) * self.n_choices
         if self.method == "holdout":
             bound = bounds.holdout(n, errors, confidence=confidence, n_settings=n_settings)
         elif self.method == "stable_compression":
@@ -85,4 +91,4 @@ class Evidence(NamedTuple):
                 bounds.compression(n, size, errors, confidence=confidence, n_settings=n_settings)
                 for size in (n_kept, counted)
             )
-        return Certificate(bound, float(confidence), *self)
+        return Certificate(bound, float(confidence), self.method, n, counted, errors)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+import numpy as np
 from numba.core import event
 
 
@@ -35,3 +36,30 @@ def kept_counter(verbose: int, n_rows: int) -> Iterator[Callable[[int], None] | 
         yield lambda kept: status.update(f"Condensing {n_rows:,} rows: {kept:,} kept")
         if not console.is_terminal:
             console.print(f"Condensed {n_rows:,} rows.")
+
+
+@contextmanager
+def progress_bar(verbose: int, title: str, n_parts: int) -> Iterator[Callable[[int, float], None]]:
+    """Yield a function that takes a part's number and the share of it that is done."""
+    if not verbose:
+        yield lambda *_: None
+        return
+    from rich import console, progress
+
+    shares = np.zeros(n_parts)
+    columns = "{task.description}", progress.BarColumn(), progress.TaskProgressColumn()
+    bar = progress.Progress(
+        *columns,
+        progress.TimeElapsedColumn(),
+        console=console.Console(stderr=True, highlight=False),
+        redirect_stdout=False,
+    )
+    task = bar.add_task(title, total=n_parts)
+
+    def show(part: int, share: float) -> None:
+        if (gained := share - shares[part]) > 0:
+            shares[part] = share
+            bar.advance(task, gained)
+
+    with event.install_listener("numba:compile", _CompileNotice(bar.console.print)), bar:
+        yield show

@@ -10,7 +10,7 @@ import numpy as np
 
 from fewpoints.compiled.jit import Array
 from fewpoints.scans.workers import Workers
-from fewpoints.spaces import Examples, Space
+from fewpoints.spaces import Examples
 from fewpoints.spaces.base import Index
 
 State = TypeVar("State")
@@ -46,6 +46,10 @@ class Rows:
         columns = self.labels, self.tags, self.weights, self.numbers
         return Rows(self.examples.take(index), *(column[index] for column in columns))
 
+    def holding(self, examples: Examples) -> "Rows":
+        """Return the same rows, with their examples in another form."""
+        return Rows(examples, self.labels, self.tags, self.weights, self.numbers)
+
     @cached_property
     def tag_order(self) -> Array:
         """The positions of the rows, from the lowest tag to the highest."""
@@ -78,9 +82,9 @@ class Shards(Generic[State]):
 
 
 class Sample:
-    """Rows in shards, with the space and the threads that scans use."""
+    """Rows in shards, with the distance or kernel and the threads that scans use."""
 
-    def __init__(self, space: Space[Any], rows: Rows, workers: Workers, n_shards: int = 1) -> None:
+    def __init__(self, space: Any, rows: Rows, workers: Workers, n_shards: int = 1) -> None:
         self.space, self.workers = space, workers
         self.tag_limit = int(rows.tags.max()) + 1
         self._rows, self._n_shards = rows, min(n_shards, len(rows))

@@ -35,13 +35,15 @@ def _slices(count: int, most: float) -> list[slice]:
 
 def row_tiles(space: Space[Any], rows: Examples, references: Examples) -> list[slice]:
     """Return runs of rows, each to be compared with all the references."""
-    if not len(rows):
-        return []
-    cost, width = space.cost(rows, references), len(references)
-    height = _tile_pairs(len(rows) * width, cost, n_tiles=8) / width
+    return cut_rows(len(rows), len(references), space.cost(rows, references)) if len(rows) else []
+
+
+def cut_rows(n_rows: int, width: int, cost: float) -> list[slice]:
+    """Return runs of rows, each of which has ``width`` pairs of the given cost."""
+    height = _tile_pairs(n_rows * width, cost, n_tiles=8) / width
     if width < _LANES or _LANES * width * cost < 10 * _LONGEST_TILE:
         height = max(height, _LANES)
-    return _slices(len(rows), height)
+    return _slices(n_rows, height)
 
 
 def overflow(row: int) -> RowError:

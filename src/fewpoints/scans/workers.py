@@ -60,8 +60,15 @@ def _cores() -> int:
     return int(min(joblib.cpu_count(), numba.config.NUMBA_NUM_THREADS))
 
 
+class _AbandonedError(Exception):
+    """Work stopped because other work of the same call failed."""
+
+
 class Workers:
-    """Runs tiles on the calling thread and on helpers, within a ``with`` block."""
+    """Runs tasks on the calling thread and on helpers, within a ``with`` block.
+
+    A task may call ``map`` itself, and then gets the help of any threads that are idle.
+    """
 
     def __init__(self, n_jobs: int | None, threaded: bool = True) -> None:
         if n_jobs is None:
@@ -70,7 +77,8 @@ class Workers:
             self.count = n_jobs if n_jobs > 0 else max(1, _cores() + 1 + n_jobs)
         else:
             raise ValueError(f"n_jobs must be None or a non-zero integer, not {n_jobs!r}.")
-        self._holds_blas = False
+        self._holds_blas = self._failed = False
+        self._n_idle, self._lock = self.count - 1, threading.Lock()
 
     def __enter__(self) -> Self:
         return self
@@ -80,7 +88,24 @@ class Workers:
             self._holds_blas = False
             _process.release_blas()
 
-    def map(self, function: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
+    def check(self) -> None:
+        """Stop a long task if another has failed, or was interrupted by Ctrl-C."""
+        if self._failed:
+            raise _AbandonedError
+
+    def _hire(self, wanted: int) -> int:
+        """Take up to that many idle threads; a negative number gives some back."""
+        with self._lock:
+            hired = min(wanted, max(self._n_idle, 0))
+            self._n_idle -= hired
+        return hired
+
+    def map(
+        self,
+        function: Callable[[Task], Result],
+        tasks: Sequence[Task],
+        at_once: int = _MOST_THREADS,
+    ) -> list[Result]:
         """Return the results in the order of the tasks."""
         if len(tasks) <= 1:
             return [function(task) for task in tasks]
@@ -89,6 +114,7 @@ class Workers:
             self._holds_blas = True
         waiting = deque(range(len(tasks)))
         results: list[Any] = [None] * len(tasks)
+        errors: list[BaseException] = []
 
         def work() -> None:
             try:
@@ -97,17 +123,29 @@ class Workers:
                         number = waiting.popleft()
                     except IndexError:
                         return
+                    self.check()
                     results[number] = function(tasks[number])
+            except BaseException as error:
+                errors.append(error)
+                self._failed = True
             finally:
-                waiting.clear()  # After an error or Ctrl-C, the others stop too.
+                self._hire(-1)
 
-        helpers = [_process.pool.submit(work) for _ in range(min(self.count, len(tasks)) - 1)]
+        helpers = [
+            _process.pool.submit(work) for _ in range(self._hire(min(len(tasks), at_once) - 1))
+        ]
         try:
             work()
-        finally:
             # Never waiting for a helper that has not begun keeps nested calls from hanging.
-            helpers = [helper for helper in helpers if not helper.cancel()]
-            wait(helpers)
-        for helper in helpers:
-            helper.result()
+            begun = [helper for helper in helpers if not helper.cancel()]
+            self._hire(len(begun) - len(helpers))
+            wait(begun)
+        except BaseException:
+            self._failed = True
+            wait([helper for helper in helpers if not helper.cancel()])
+            raise
+        with self._lock:
+            self._n_idle -= 1  # This thread goes back to its own work.
+        if errors:
+            raise min(errors, key=lambda error: isinstance(error, _AbandonedError))
         return results

@@ -38,8 +38,8 @@ class Neighbours(NamedTuple):
 Prepared = TypeVar("Prepared", bound=Examples)
 
 
-class Space(ABC, Generic[Prepared]):
-    """A distance, and the examples that it applies to."""
+class Domain(ABC, Generic[Prepared]):
+    """The examples that a distance or a kernel applies to."""
 
     takes: ClassVar[Kind]
     accepts_sparse: ClassVar[bool] = False
@@ -55,14 +55,6 @@ class Space(ABC, Generic[Prepared]):
     def prepare(self, collection: Any) -> Prepared:
         """Check what ``collect`` returned, naming any bad row."""
 
-    @abstractmethod
-    def block(self, rows: Prepared, references: Prepared, dtype: Any = np.float64) -> Array:
-        """Return all distances. In float64 they are exact, unless ``candidates`` is replaced."""
-
-    @abstractmethod
-    def cost(self, rows: Prepared, references: Prepared) -> float:
-        """Return roughly the nanoseconds that one distance takes, to size the tiles."""
-
     def prepare_sample(self, collection: Any) -> Prepared:
         """Prepare examples that will be compared with each other."""
         return self.prepare(collection)
@@ -72,11 +64,23 @@ class Space(ABC, Generic[Prepared]):
         return self.prepare(prototypes)
 
     def check_comparable(self, rows: Prepared, references: Prepared) -> None:
-        """Raise if the two collections have no distance between them."""
+        """Raise if the two collections cannot be compared."""
 
     def identify(self, rows: Prepared, kept: Prepared, coarse: bool) -> Array:
         """Return fingerprints by which a model that holds ``kept`` can recognise rows."""
         return rows.fingerprints(coarse)
+
+
+class Space(Domain[Prepared]):
+    """A distance."""
+
+    @abstractmethod
+    def block(self, rows: Prepared, references: Prepared, dtype: Any = np.float64) -> Array:
+        """Return all distances. In float64 they are exact, unless ``candidates`` is replaced."""
+
+    @abstractmethod
+    def cost(self, rows: Prepared, references: Prepared) -> float:
+        """Return roughly the nanoseconds that one distance takes, to size the tiles."""
 
     def candidates(self, rows: Prepared, references: Prepared, ceiling: Array, count: int) -> Pairs:
         """Return, with exact distances and in row-major order, at least the pairs wanted.
@@ -89,7 +93,7 @@ class Space(ABC, Generic[Prepared]):
     def within(self, rows: Prepared, references: Prepared, radius: float) -> Pairs:
         """Return the pairs closer than ``radius``, in row-major order."""
         found = []
-        for part in _row_blocks(len(rows), len(references)):
+        for part in row_blocks(len(rows), len(references)):
             some = rows.take(part)
             pairs = self.candidates(some, references, np.full(len(some), radius), len(references))
             inside = pairs.distances < radius
@@ -104,7 +108,7 @@ class Space(ABC, Generic[Prepared]):
         """Return each row's nearest references up to its ceiling. Ties go to the first."""
         shape = len(rows), count
         found = Neighbours(np.full(shape, np.inf), np.full(shape, -1, np.int32))
-        for part in _row_blocks(len(rows), len(references)):
+        for part in row_blocks(len(rows), len(references)):
             pairs = self.candidates(rows.take(part), references, ceiling[part], count)
             keep_nearest(*pairs, ceiling[part], found.distances[part], found.indices[part])
         return found
@@ -114,8 +118,9 @@ class Space(ABC, Generic[Prepared]):
         return self.nearest(rows, references, np.full(len(rows), np.inf)).indices[:, 0]
 
 
-def _row_blocks(n_rows: int, n_references: int) -> Iterator[slice]:
-    step = max(1, BLOCK_ENTRIES // n_references)
+def row_blocks(n_rows: int, n_references: int, entries: int = BLOCK_ENTRIES) -> Iterator[slice]:
+    """Cut rows into runs whose blocks hold at most that many entries."""
+    step = max(1, entries // max(n_references, 1))
     return (slice(start, start + step) for start in range(0, n_rows, step))
 
 

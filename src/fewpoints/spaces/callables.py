@@ -12,7 +12,7 @@ from numba.extending import is_jitted
 from scipy import sparse
 
 from fewpoints.compiled.jit import Array
-from fewpoints.spaces.base import Index, Space, as_list, is_table, take
+from fewpoints.spaces.base import Domain, Index, Space, as_list, is_table, take
 from fewpoints.spaces.fingerprints import hash_objects
 from fewpoints.spaces.vectors import Sparse, collect_matrix
 
@@ -72,15 +72,11 @@ class Objects:
         return f"row {self.rows[position]} ({reprlib.repr(self.items[position])})"
 
 
-class UserDistance(Space[Objects]):
-    """A callable on any objects, which are handed over untouched."""
+class ObjectDomain(Domain[Objects]):
+    """Any objects, which are handed to a callable untouched."""
 
     takes = "objects"
     accepts_sparse = True
-
-    def __init__(self, function: Callable[..., Any], keywords: dict[str, Any]) -> None:
-        self.function, self.keywords = function, keywords
-        self.threaded = bool(is_jitted(function))
 
     def collect(self, X: Any) -> Any:
         if sparse.issparse(X):
@@ -98,6 +94,22 @@ class UserDistance(Space[Objects]):
 
     def prepare_kept(self, prototypes: Any, support: Array) -> Objects:
         return Objects(prototypes, support)
+
+    def check_comparable(self, rows: Objects, references: Objects) -> None:
+        A, B = rows.items, references.items
+        if _is_numeric(A) and _is_numeric(B) and A.ndim != B.ndim:
+            raise ValueError(
+                f"Examples of shape {A.shape[1:]} cannot be compared with ones of shape "
+                f"{B.shape[1:]}. Put a single example in a list."
+            )
+
+
+class UserDistance(ObjectDomain, Space[Objects]):
+    """A callable that gives distances."""
+
+    def __init__(self, function: Callable[..., Any], keywords: dict[str, Any]) -> None:
+        self.function, self.keywords = function, keywords
+        self.threaded = bool(is_jitted(function))
 
     def prepare_sample(self, collection: Any) -> Objects:
         """Check on a few rows that the callable is a distance, and remember its answers."""
@@ -118,14 +130,6 @@ class UserDistance(Space[Objects]):
                 "not at 0. If it is a similarity, turn it into a distance."
             )
         return Objects(collection, sample.rows, (probes.rows, block))
-
-    def check_comparable(self, rows: Objects, references: Objects) -> None:
-        A, B = rows.items, references.items
-        if _is_numeric(A) and _is_numeric(B) and A.ndim != B.ndim:
-            raise ValueError(
-                f"Examples of shape {A.shape[1:]} cannot be compared with ones of shape "
-                f"{B.shape[1:]}. Put a single example in a list."
-            )
 
     def cost(self, rows: Objects, references: Objects) -> float:
         return 50.0 if isinstance(self.function, batched) or self.threaded else 1000.0
@@ -148,24 +152,7 @@ class UserDistance(Space[Objects]):
         return block
 
     def _evaluate(self, rows: Objects, references: Objects) -> Array:
-        answer = self._call(rows.items, references.items)
-        try:
-            block = np.array(answer, dtype=np.float64, order="C")
-        except (TypeError, ValueError) as error:
-            raise ValueError(f"The metric must return real numbers ({error}).") from None
-        if block.shape != (len(rows), len(references)):
-            raise ValueError(
-                f"The metric must give one number for each of {len(rows)} x {len(references)} "
-                f"pairs, but its answers have shape {block.shape}."
-            )
-        if not (block.min() >= 0 and block.max() < np.inf):
-            i, j = np.argwhere(~((block >= 0) & (block < np.inf)))[0]
-            value = "NaN" if np.isnan(block[i, j]) else f"{block[i, j]:g}"
-            raise ValueError(
-                f"The metric returned {value} for {rows.describe(i)} and "
-                f"{references.describe(j)}. A distance is finite and never negative."
-            )
-        return block
+        return checked_block(self._call(rows.items, references.items), rows, references, "metric")
 
     def _call(self, A: Any, B: Any) -> Any:
         function = self.function
@@ -179,6 +166,29 @@ class UserDistance(Space[Objects]):
             function = partial(function, **self.keywords)
         others = list(B)
         return [[function(a, b) for b in others] for a in A]
+
+
+def checked_block(answer: Any, rows: Objects, references: Objects, what: str) -> Array:
+    """Return the answer of a "metric" or a "kernel" as a matrix, naming any bad pair."""
+    try:
+        block = np.array(answer, dtype=np.float64, order="C")
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"The {what} must return real numbers ({error}).") from None
+    if block.shape != (len(rows), len(references)):
+        raise ValueError(
+            f"The {what} must give one number for each of {len(rows)} x {len(references)} "
+            f"pairs, but its answers have shape {block.shape}."
+        )
+    lowest = 0 if what == "metric" else np.finfo(np.float64).min
+    if not (block.min() >= lowest and block.max() < np.inf):
+        i, j = np.argwhere(~((block >= lowest) & (block < np.inf)))[0]
+        value = "NaN" if np.isnan(block[i, j]) else f"{block[i, j]:g}"
+        rule = "Its values must be finite" if lowest else "A distance is finite and never negative"
+        raise ValueError(
+            f"The {what} returned {value} for {rows.describe(i)} and "
+            f"{references.describe(j)}. {rule}."
+        )
+    return block
 
 
 def _rows_of(table: Any) -> Array:

@@ -29,7 +29,7 @@ class _Squares(NamedTuple):
         return norm_of(self, a, b) if self.root else total_of(self, a, b)
 
 
-def _augmented(values: Array, centre: Array, dtype: Any) -> Array:
+def augmented(values: Array, centre: Array, dtype: Any) -> Array:
     """Return the centred rows, followed by a column of squared norms and one of ones."""
     table = np.empty((len(values), values.shape[1] + 2), dtype)
     centred = table[:, :-2]
@@ -46,7 +46,7 @@ def _in_range(squared_norms: Array) -> bool:
 
 def _right_factor(references: Dense, dtype: Any) -> Array | None:
     """Return the matrix that turns augmented rows into squared distances, if it fits."""
-    table = _augmented(references.values, references.derived(median_row), dtype)
+    table = augmented(references.values, references.derived(median_row), dtype)
     if not _in_range(table[:, -2]):
         return None
     table[:, :-2] *= -2
@@ -73,7 +73,7 @@ class Euclidean(SumSpace):
     def estimate_dense(self, rows: Dense, references: Dense, dtype: Any) -> Estimate:
         """Expand ``|a - b|^2`` around a median, which an offset or outlier cannot move."""
         right = references.derived(_right_factor, dtype)
-        left = _augmented(rows.values, references.derived(median_row), dtype)
+        left = augmented(rows.values, references.derived(median_row), dtype)
         limits = np.finfo(dtype)
         rounding = 3 * (rows.n_columns + 8) * float(limits.eps)
         if right is None or not _in_range(left[:, -2]) or rounding > 0.01:

@@ -215,7 +215,7 @@ def _fill_tile(rows: Array, centre: Array, scale: float, staging: Array, tile: A
                     rows[np.uintp(first + row), column] - centre[column]
                 ) * scale
         for column in range(0, squared_up, SIDE):
-            copy_transposed(staging, column, columns, tile, column * _WIDTH + first)
+            copy_transposed(staging, column, columns, tile, column * _WIDTH + first, _WIDTH)
     for rest in range(squared_up, columns):
         middle = centre[rest]
         for lane in range(len(rows)):

@@ -1,4 +1,4 @@
-"""Checks on the entries of ``metric_params``."""
+"""Checks on parameters."""
 
 import math
 from numbers import Integral, Real
@@ -22,3 +22,18 @@ def is_number(value: Any) -> bool:
 def is_whole(value: Any) -> bool:
     """Tell whether a value is an integer, and not a flag."""
     return isinstance(value, Integral) and not isinstance(value, bool)
+
+
+def positive(name: str, value: Any, or_infinite: bool = False) -> float:
+    """Return a parameter that must be a number above zero."""
+    is_allowed_infinity = or_infinite and isinstance(value, Real) and value == math.inf
+    if not (is_allowed_infinity or (is_number(value) and value > 0)):
+        raise ValueError(f"{name} must be a number above 0, not {value!r}.")
+    return float(value)
+
+
+def share(name: str, value: Any) -> float:
+    """Return a parameter that must lie strictly between 0 and 1."""
+    if not (is_number(value) and 0 < value < 1):
+        raise ValueError(f"{name} must lie strictly between 0 and 1, not {value!r}.")
+    return float(value)

@@ -1,12 +1,13 @@
-"""Distances that the user has already computed."""
+"""Distances, or kernel values, that the user has already computed."""
 
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from fewpoints.compiled.jit import Array, frozen
+from fewpoints.compiled.jit import Array, frozen, kernel
 from fewpoints.errors import RowError
-from fewpoints.spaces.base import Index, Space
+from fewpoints.spaces.base import Domain, Index, Space
 from fewpoints.spaces.fingerprints import hash_rows
 from fewpoints.spaces.vectors import collect_matrix, prepare_matrix
 
@@ -23,7 +24,7 @@ def _typical(matrix: Array) -> float:
 
 
 class kept_columns:  # noqa: N801
-    """Mark precomputed distances as being to the kept rows only.
+    """Mark precomputed distances or kernel values as being to the kept rows only.
 
     Parameters
     ----------
@@ -62,13 +63,14 @@ class MatrixRows:
         return self.rows.astype(np.uint64)
 
 
-class Precomputed(Space[MatrixRows]):
-    """A square matrix to fit, then rows of distances to the training rows."""
+class MatrixDomain(Domain[MatrixRows]):
+    """A square matrix to fit, then rows of values against the training rows."""
 
     takes = "matrix"
-    non_negative_input = True
 
     def collect(self, X: Any) -> Any:
+        if sparse.issparse(X):
+            raise TypeError("Sparse precomputed matrices are not supported. Pass X.toarray().")
         if isinstance(X, kept_columns):
             return kept_columns(collect_matrix(X.distances, accept_sparse=False))
         return collect_matrix(X, accept_sparse=False)
@@ -76,10 +78,6 @@ class Precomputed(Space[MatrixRows]):
     def prepare(self, collection: Any) -> MatrixRows:
         only_kept = isinstance(collection, kept_columns)
         matrix = prepare_matrix(collection.distances if only_kept else collection).values
-        if (lowest := matrix.min()) < 0 and lowest < -1e-6 * _typical(matrix):
-            row, column = divmod(int(matrix.argmin()), matrix.shape[1])
-            problem = f"is {matrix[row, column]:g} in column {column}."
-            raise RowError(row, f"{problem} Negative values in data are no distances.")
         rows = np.arange(len(matrix))
         return MatrixRows(matrix, rows, rows, only_kept)
 
@@ -90,30 +88,8 @@ class Precomputed(Space[MatrixRows]):
         if isinstance(collection, kept_columns):
             raise ValueError("kept_columns() is for the queries of a fitted model.")
         sample = self.prepare(collection)
-        matrix = sample.matrix
-        if matrix.shape[0] != matrix.shape[1]:
-            raise ValueError(f"A precomputed matrix must be square, not of shape {matrix.shape}.")
-        tolerance = _ROUNDING * _typical(matrix)
-        row = int(matrix.diagonal().argmax())
-        if matrix[row, row] > tolerance:
-            raise RowError(
-                row,
-                f"is at {matrix[row, row]:g} from itself, not at 0: the matrix looks like "
-                "similarities. Turn it into distances, for example by S.max() - S.",
-            )
-        for start in range(0, len(matrix), 128):
-            across, down = (
-                matrix[start : start + 128, start:],
-                matrix[start:, start : start + 128].T,
-            )
-            gaps = np.abs(across - down) - _ROUNDING * across
-            if gaps.max() > tolerance:
-                i, j = np.add(np.unravel_index(gaps.argmax(), gaps.shape), start)
-                raise RowError(
-                    i,
-                    f"is at {matrix[i, j]:g} from row {j}, but that is at {matrix[j, i]:g} from "
-                    "it. A distance matrix must be symmetric.",
-                )
+        if (shape := sample.matrix.shape)[0] != shape[1]:
+            raise ValueError(f"A precomputed matrix must be square, not of shape {shape}.")
         return sample
 
     def check_comparable(self, rows: MatrixRows, references: MatrixRows) -> None:
@@ -127,9 +103,75 @@ class Precomputed(Space[MatrixRows]):
         return hash_rows(frozen(self.block(rows, kept)), coarse)
 
     def cost(self, rows: MatrixRows, references: MatrixRows) -> float:
-        return 5.0
+        return 2.0
 
     def block(self, rows: MatrixRows, references: MatrixRows, dtype: Any = np.float64) -> Array:
         columns = references.rows if rows.only_kept else references.columns
-        block: Array = np.maximum(rows.matrix[np.ix_(rows.rows, columns)], 0, dtype=dtype)
+        block = np.empty((len(rows), len(references)), dtype)
+        _gather(frozen(rows.matrix), frozen(rows.rows, np.intp), frozen(columns, np.intp), block)
         return block
+
+
+@kernel
+def _gather(matrix: Array, rows: Array, columns: Array, block: Array) -> None:
+    if len(columns) and not 0 <= columns.min() <= columns.max() < matrix.shape[1]:
+        raise ValueError("The precomputed matrix lacks a column that the model needs.")
+    for i in range(len(rows)):
+        source = matrix[rows[i]]
+        for j in range(len(columns)):
+            block[i, j] = source[np.uintp(columns[j])]
+
+
+def first_asymmetry(matrix: Array, tolerance: float) -> tuple[int, int] | None:
+    """Return a place where a square matrix and its transpose differ by more than rounding."""
+    i, j = _first_asymmetry(matrix, tolerance)
+    return (i, j) if i >= 0 else None
+
+
+@kernel
+def _first_asymmetry(matrix: Array, tolerance: float) -> tuple[int, int]:
+    for start in range(0, len(matrix), 32):  # A strip's columns stay in the cache.
+        for j in range(start, len(matrix)):
+            for i in range(start, min(start + 32, j)):
+                if abs(matrix[i, j] - matrix[j, i]) > _ROUNDING * abs(matrix[i, j]) + tolerance:
+                    return i, j
+    return -1, -1
+
+
+class Precomputed(MatrixDomain, Space[MatrixRows]):
+    """A matrix of distances."""
+
+    non_negative_input = True
+
+    def prepare(self, collection: Any) -> MatrixRows:
+        rows = super().prepare(collection)
+        matrix = rows.matrix
+        if (lowest := matrix.min()) < 0 and lowest < -1e-6 * _typical(matrix):
+            row, column = divmod(int(matrix.argmin()), matrix.shape[1])
+            problem = f"is {matrix[row, column]:g} in column {column}."
+            raise RowError(row, f"{problem} Negative values in data are no distances.")
+        return rows
+
+    def prepare_sample(self, collection: Any) -> MatrixRows:
+        sample = super().prepare_sample(collection)
+        matrix = sample.matrix
+        tolerance = _ROUNDING * _typical(matrix)
+        row = int(matrix.diagonal().argmax())
+        if matrix[row, row] > tolerance:
+            raise RowError(
+                row,
+                f"is at {matrix[row, row]:g} from itself, not at 0: the matrix looks like "
+                "similarities. Turn it into distances, for example by S.max() - S.",
+            )
+        if place := first_asymmetry(matrix, tolerance):
+            i, j = place
+            raise RowError(
+                i,
+                f"is at {matrix[i, j]:g} from row {j}, but that is at {matrix[j, i]:g} from "
+                "it. A distance matrix must be symmetric.",
+            )
+        return sample
+
+    def block(self, rows: MatrixRows, references: MatrixRows, dtype: Any = np.float64) -> Array:
+        block = super().block(rows, references, dtype)
+        return np.maximum(block, 0, out=block)  # type: ignore[no-any-return]

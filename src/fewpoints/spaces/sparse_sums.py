@@ -29,9 +29,8 @@ class InvertedIndex(NamedTuple):
 
 def invert(references: Sparse, terms: Any) -> InvertedIndex:
     """Index references by column."""
-    values, columns, starts, lengths = references.runs
-    owners = np.repeat(np.arange(len(starts), dtype=np.uint32), lengths)
-    places = np.arange(len(owners)) + (starts - np.cumsum(lengths) + lengths)[owners]
+    values, columns, starts, _ = references.runs
+    owners, places = references.entries()
     n_buckets = 1 << min(references.n_columns - 1, 16 * len(places)).bit_length()
     pointers, order = bucket_sort(columns[places] & (n_buckets - 1), n_buckets)
     places, owners = places[order], owners[order]

@@ -17,7 +17,7 @@ from fewpoints.spaces import sparse_sums
 from fewpoints.spaces.base import Space
 from fewpoints.spaces.lane_blocks import Sequences, lane_block
 from fewpoints.spaces.shortlist import Pairs, shortlist
-from fewpoints.spaces.vectors import Dense, Sparse, Vectors, collect_matrix, prepare_matrix
+from fewpoints.spaces.vectors import Dense, Sparse, VectorDomain, Vectors
 
 
 class Estimate(NamedTuple):
@@ -39,11 +39,9 @@ class Estimate(NamedTuple):
         return cls(np.zeros((n_rows, n_columns)), unbounded, 0.0, unbounded)
 
 
-class SumSpace(Space[Vectors]):
+class SumSpace(VectorDomain, Space[Vectors]):
     """A distance between dense or CSR rows, given by a formula."""
 
-    takes = "vectors"
-    accepts_sparse = True
     formula: Any
     # term(c a, c b) = c^degree term(a, b)
     degree: float
@@ -52,16 +50,6 @@ class SumSpace(Space[Vectors]):
     @abstractmethod
     def to_totals(self, distances: Array) -> Array:
         """Undo ``formula.finish``."""
-
-    def collect(self, X: Any) -> Any:
-        return collect_matrix(X)
-
-    def prepare(self, collection: Any) -> Vectors:
-        return prepare_matrix(collection)
-
-    def check_comparable(self, rows: Vectors, references: Vectors) -> None:
-        if rows.n_columns != references.n_columns:
-            raise ValueError("The two sets of rows have different numbers of columns.")
 
     def cost(self, rows: Vectors, references: Vectors) -> float:
         if isinstance(rows, Sparse):

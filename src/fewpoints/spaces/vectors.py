@@ -9,7 +9,7 @@ from sklearn.utils import check_array
 
 from fewpoints.compiled.jit import Array, frozen, kernel
 from fewpoints.errors import RowError
-from fewpoints.spaces.base import Index
+from fewpoints.spaces.base import Domain, Index
 from fewpoints.spaces.fingerprints import hash_numbers, hash_rows
 
 Derived = TypeVar("Derived")
@@ -52,6 +52,9 @@ class Dense(_Remembering):
     def to_sparse(self) -> "Sparse":
         return Sparse.of(sparse.csr_array(self.values))
 
+    def to_dense(self) -> "Dense":
+        return self
+
 
 class Sparse(_Remembering):
     """Rows as runs of sorted columns and float64 values, which subsets share."""
@@ -88,10 +91,41 @@ class Sparse(_Remembering):
     def to_sparse(self) -> "Sparse":
         return self
 
+    def to_dense(self) -> Dense:
+        return Dense(self.to_csr().toarray())
+
+    def to_csr(self) -> Any:
+        places, shape = self.entries()[1], (len(self), self.n_columns)
+        pointers = np.append(0, np.cumsum(self.lengths))
+        return sparse.csr_array((self.values[places], self.columns[places], pointers), shape)
+
+    def entries(self) -> tuple[Array, Array]:
+        """Return the row of each non-zero, and its place in ``values``."""
+        owners = np.repeat(np.arange(len(self), dtype=np.uint32), self.lengths)
+        skipped = self.starts - np.cumsum(self.lengths) + self.lengths
+        return owners, np.arange(len(owners)) + skipped[owners]
+
 
 Vectors = Dense | Sparse
 
 _MOST_COLUMNS = 2**31 - 3
+
+
+class VectorDomain(Domain[Vectors]):
+    """Dense or CSR rows."""
+
+    takes = "vectors"
+    accepts_sparse = True
+
+    def collect(self, X: Any) -> Any:
+        return collect_matrix(X)
+
+    def prepare(self, collection: Any) -> Vectors:
+        return prepare_matrix(collection)
+
+    def check_comparable(self, rows: Vectors, references: Vectors) -> None:
+        if rows.n_columns != references.n_columns:
+            raise ValueError("The two sets of rows have different numbers of columns.")
 
 
 def collect_matrix(X: Any, accept_sparse: bool = True) -> Any:

@@ -1,0 +1,273 @@
+"""An SVM that keeps few vectors, and proves how much of the best margin it has."""
+
+import math
+import warnings
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from fewpoints.compiled.jit import Array
+from fewpoints.estimators.base import Training
+from fewpoints.estimators.certificate import Evidence
+from fewpoints.estimators.kernel_machine import KernelMachine, require_two_classes
+from fewpoints.estimators.progress import progress_bar
+from fewpoints.margins import coreset
+from fewpoints.margins.one_vs_one import class_pairs
+from fewpoints.margins.polytopes import Aim
+from fewpoints.scans.products import seems_definite
+from fewpoints.scans.sample import Rows, Sample
+from fewpoints.scans.workers import Workers
+from fewpoints.spaces import Examples
+from fewpoints.spaces.kernels import KernelSettings, make_kernel
+from fewpoints.spaces.parameters import is_whole, positive
+
+_MAX_STEPS = 200_000
+
+
+def _on_grid(settings: KernelSettings, examples: Examples) -> tuple[KernelSettings, int]:
+    """Resolve gamma. If rows decide it, round it to a power of sqrt(2), and return the price.
+
+    The power k gets the share 1 / price of the risk, and those shares add up to below 1.
+    """
+    resolved = settings.resolved(examples)
+    if not (settings.reads_gamma and settings.gamma == "scale"):
+        return resolved, 1
+    k = round(2 * math.log2(resolved.gamma))
+    return resolved._replace(gamma=2 ** (k / 2)), 2 * (abs(k) + 1) * (abs(k) + 2)
+
+
+class CoresetSVC(KernelMachine):
+    """A kernel SVM from few vectors, with a proven share of the best margin.
+
+    For each two classes it finds nearly nearest points of their convex hulls, under the
+    kernel plus ``I / C``. That is the squared-hinge SVM with a free intercept. The number
+    of vectors follows from the margin, so where classes overlap it grows with the sample.
+
+    Parameters
+    ----------
+    epsilon : float, default=0.1
+        Keep at least ``1 - epsilon`` of the best margin. Larger values keep fewer vectors.
+    C : float, default=100.0
+        The price of a squared margin violation. ``np.inf`` asks for a hard margin.
+    kernel : str or callable, default="rbf"
+        As in :class:`fewpoints.SVC`.
+    gamma : {"scale", "auto"} or float, default="scale"
+        "scale" is rounded to a power of sqrt(2), so that the certificate can pay for it.
+    degree : int, default=3
+    coef0 : float, default=0.0
+    variant : {"corrective", "pairwise", "gilbert"}, default="corrective"
+        As in :func:`fewpoints.geometry.polytope_distance`.
+    max_support : int, optional
+        A hard cap on the rows kept, over all classes. ``margin_`` shows what it cost.
+    class_weight : dict or "balanced", optional
+        Multiplies ``sample_weight``, which multiplies ``C``.
+    random_state : int or RandomState, optional
+        Seeds the order in which rows come first and win ties.
+    n_jobs : int, optional
+        The number of threads: by default all cores, or one for a callable kernel.
+        It never changes the result.
+    verbose : int, default=0
+        Show a progress bar on standard error.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+    support_ : ndarray of shape (n_kept,)
+        The kept rows' indices in the training data, class by class.
+    prototypes_ : array, CSR matrix or list of n_kept examples
+        Those rows.
+    n_support_ : ndarray of shape (n_classes,)
+    margin_ : ndarray of shape (n_pairs, 2)
+        For each two classes, the full width of the model's margin and an upper bound on
+        the best width, which is the distance between the hulls. NaN if the kernel is not
+        positive definite.
+    gamma_ : float
+        The value that was used.
+    n_iter_ : ndarray of shape (n_pairs,)
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_moons
+    >>> X, y = make_moons(2000, noise=0.05, random_state=0)
+    >>> model = CoresetSVC(random_state=0).fit(X, y)
+    >>> lower, upper = model.margin_[0]
+    >>> len(model.support_) < 30, bool(lower >= 0.9 * upper), model.score(X, y)
+    (True, True, 1.0)
+    """
+
+    def __init__(
+        self,
+        epsilon: float = 0.1,
+        *,
+        C: float = 100.0,
+        kernel: Any = "rbf",
+        gamma: Any = "scale",
+        degree: int = 3,
+        coef0: float = 0.0,
+        variant: str = "corrective",
+        max_support: int | None = None,
+        class_weight: Any = None,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.epsilon = epsilon
+        self.C = C
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.variant = variant
+        self.max_support = max_support
+        self.class_weight = class_weight
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
+        """Find a coreset for each two classes.
+
+        Parameters
+        ----------
+        X : collection of n examples
+            Dense or CSR rows, a square matrix, or any objects, as the kernel requires.
+        y : array-like of shape (n,)
+        sample_weight : array-like of shape (n,), optional
+            Multiplies ``C``. A row of weight zero is absent.
+
+        Returns
+        -------
+        self
+        """
+        aim = Aim.checked(self.epsilon, self.variant, positive("C", self.C, or_infinite=True))
+        collection, examples = self._read(make_kernel(self._given_settings()), X)
+        classes, rows, n_ignored = self._label(examples, y, sample_weight)
+        has_rows = np.bincount(rows.labels) > 0
+        require_two_classes(int(has_rows.sum()), len(classes))
+        classes, labels = classes[: len(has_rows)][has_rows], (np.cumsum(has_rows) - 1)[rows.labels]
+        most = self.max_support
+        if not (most is None or (is_whole(most) and most >= len(classes))):
+            raise ValueError(
+                f"max_support must be None or a whole number, with a row for each of the "
+                f"{len(classes)} classes, not {most!r}."
+            )
+
+        settings, n_choices = _on_grid(self._given_settings(), rows.examples)
+        space, n_pairs = make_kernel(settings), len(classes) * (len(classes) - 1) // 2
+        by_tag = rows.tag_order
+        # The first row is picked in any case, so it may set the centre.
+        centred, centre = space.centred(rows.examples, rows.examples.take(by_tag[:1]))
+        with (
+            Workers(self.n_jobs, space.threaded) as workers,
+            progress_bar(self.verbose, f"Fitting {len(rows):,} rows", n_pairs) as show,
+        ):
+            sample = Sample(
+                space, Rows(centred, labels, rows.tags, rows.weights, rows.numbers), workers
+            )
+            hulls = coreset.Classes(
+                sample, space.arithmetic(centred, "exact"), space.rounding(centred), space.diagonal
+            )
+            if most is None:
+                found = coreset.find(hulls, aim, _MAX_STEPS, show)
+            else:
+                found = coreset.find_within(hulls, aim, _MAX_STEPS, most, show)
+            self._require_separated(found, classes)
+            kept = by_tag[np.unique(np.concatenate([each.support for each in found]))]
+            is_definite = not any(each.is_indefinite for each in found) and seems_definite(
+                space, centred, np.concatenate([kept[:256], by_tag]), workers
+            )
+
+        kept = kept[labels[kept].argsort(kind="stable")]
+        margins = np.array([(each.lower, each.upper) for each in found])
+        self._adopt(
+            Training(space, X, collection, rows.examples),
+            rows.numbers[kept],
+            classes_=classes,
+            n_support_=np.bincount(labels[kept], minlength=len(classes)).astype(np.int32),
+            margin_=margins if is_definite else np.full_like(margins, np.nan),
+            gamma_=settings.gamma,
+            n_iter_=np.array([each.n_steps for each in found]),
+            _weights=_laid_out(found, rows.tags[kept], labels[kept], len(classes)),
+            _intercepts=np.array([each.rule[1] for each in found]),
+            _settings=settings,
+            _evidence=None,
+        )
+        self._uncentre(centre)
+        # Balanced weights depend on every row, and each moves the solution.
+        if self.class_weight != "balanced":
+            counted = by_tag[np.unique(np.concatenate([each.counted for each in found]))]
+            evidence = self._count(rows, classes[labels], counted, margins[:, 0].min() > 0)
+            self._evidence = evidence._replace(n_choices=n_choices).with_ignored(n_ignored)
+        self._warn(found, np.bincount(labels), is_definite)
+        return self
+
+    def _require_separated(self, found: list[coreset.Coreset], classes: Array) -> None:
+        for each, pair in zip(found, class_pairs(len(classes)), strict=True):
+            if each.touches:
+                first, second = classes[list(pair)].tolist()
+                names = f"classes {first!r} and {second!r}"
+                if self.C == math.inf:
+                    raise ValueError(
+                        f"No hard margin can separate the {names}: under this kernel their "
+                        "convex hulls touch or overlap. Use a finite C, such as 100."
+                    )
+                raise ValueError(
+                    f"The {names} are not separable, and beside kernel values this large "
+                    f"C={self.C:g} is a hard margin. Scale the data, or lower C."
+                )
+
+    def _count(self, rows: Rows, truth: Array, counted: Array, has_margins: bool) -> Evidence:
+        """Count the rows that the model depends on or gets wrong."""
+        # Outside a margin, a row that was never picked wins all of its class's contests.
+        suspects = counted if has_margins else np.arange(len(rows))
+        wrong = suspects[self._predict(rows.examples.take(suspects)) != truth[suspects]]
+        return Evidence(
+            "stable_compression", len(rows), len(np.union1d(counted, wrong)), len(wrong)
+        )
+
+    def _warn(self, found: list[coreset.Coreset], sizes: Array, is_definite: bool) -> None:
+        if self.max_support is None and is_definite and not all(each.is_accurate for each in found):
+            warnings.warn(
+                f"The search ended short of epsilon={self.epsilon:g}; margin_ shows how far it "
+                "got. Use variant='corrective', a larger epsilon, a lower C, or scaled data.",
+                ConvergenceWarning,
+                stacklevel=3,
+            )
+        for each, pair in zip(found, class_pairs(len(sizes)), strict=True):
+            kept, size = len(each.support), int(sizes[list(pair)].sum())
+            if self.max_support is None and kept > max(1000, size / 5):
+                warnings.warn(
+                    f"Two classes overlap, or nearly: their coreset holds {kept:,} of their {size:,} "
+                    "rows, and grows with the sample. For a model of a size that you choose, use "
+                    "SpanClassifier.",
+                    stacklevel=3,
+                )
+                return
+
+    def _predict(self, queries: Examples) -> Array:
+        return self._best_ranked(queries)
+
+    def decision_function(self, X: Any) -> Array:
+        """Return each example's scores. The highest decides ``predict``.
+
+        Parameters
+        ----------
+        X : collection of n examples
+
+        Returns
+        -------
+        ndarray of shape (n,) or (n, n_classes)
+            With two classes, positive for the second. With more, each class's votes plus
+            a fraction for their clarity.
+        """
+        return self._scores(self._queries(X), for_each_pair=False)
+
+
+def _laid_out(found: list[coreset.Coreset], tags: Array, labels: Array, n_classes: int) -> Array:
+    """Return the weights of all pairs in LIBSVM's layout, for kept rows with these tags."""
+    weights, order = np.zeros((n_classes - 1, len(tags))), tags.argsort()
+    for each, (first, second) in zip(found, class_pairs(n_classes), strict=True):
+        places = order[tags.searchsorted(each.support, sorter=order)]
+        weights[np.where(labels[places] == first, second - 1, first), places] = each.rule[0]
+    return weights

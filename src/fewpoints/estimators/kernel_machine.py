@@ -1,0 +1,149 @@
+"""The predictor that lets one kernel machine for each two classes vote."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from fewpoints.compiled.jit import Array
+from fewpoints.estimators.base import KeptRowsClassifier, declare_input
+from fewpoints.margins.one_vs_one import class_pairs
+from fewpoints.scans.decisions import Decisions, tally
+from fewpoints.scans.workers import Workers
+from fewpoints.spaces import Examples
+from fewpoints.spaces.kernels import KERNELS, Kernel, KernelSettings, make_kernel
+from fewpoints.spaces.vectors import Dense
+
+
+def require_two_classes(n_present: int, n_given: int) -> None:
+    """Raise unless there are classes to separate."""
+    if n_given < 2:
+        raise ValueError("The number of classes has to be greater than one; got 1 class.")
+    if n_present < 2:
+        raise ValueError(
+            "Invalid input - all samples with positive weights belong to the same class. "
+            "A margin lies between two."
+        )
+
+
+class KernelMachine(KeptRowsClassifier):
+    """Base of the SVMs. Their fitted attributes have the layout of scikit-learn's ``SVC``."""
+
+    kernel: Any
+    gamma: Any
+    degree: int
+    coef0: float
+    n_support_: Array
+    _settings: KernelSettings
+    # In both, the lower class of a pair is the positive one.
+    _weights: Array
+    _intercepts: Array
+
+    def _given_settings(self) -> KernelSettings:
+        return KernelSettings(self.kernel, self.gamma, self.degree, self.coef0)
+
+    def _fitted_space(self) -> Kernel[Any]:
+        return make_kernel(self._settings)
+
+    @cached_property
+    def _decisions(self) -> Decisions:
+        return Decisions(*self._searcher, self.n_support_, self._weights, self._intercepts)
+
+    def _uncentre(self, centre: Array | None) -> None:
+        """Turn intercepts for rows less a centre into those for rows as they are given."""
+        if centre is not None:
+            self._intercepts = 2 * self._intercepts - self._decide(
+                Dense(centre[None]), np.ravel, False
+            )
+            del self._decisions
+
+    def _decide(self, queries: Examples, digest: Callable[[Array], Array], coarse: bool) -> Array:
+        with Workers(self.n_jobs, self._searcher[0].threaded) as workers:
+            return self._decisions.of(queries, digest, coarse, workers)
+
+    def _ranked(self, values: Array) -> Array:
+        """Return each class's votes, plus less than a third for how clearly it won them."""
+        votes, totals = tally(values, len(self.classes_), True)
+        return votes + totals / (3 * (np.abs(totals) + 1))  # type: ignore[no-any-return]
+
+    def _scores(self, queries: Examples, for_each_pair: bool) -> Array:
+        coarse = isinstance(queries, Dense) and queries.values.dtype == np.float32
+        if len(self.classes_) == 2:
+            return -self._decide(queries, np.ravel, coarse)
+        return self._decide(queries, np.asarray if for_each_pair else self._ranked, coarse)
+
+    def _best_ranked(self, queries: Examples) -> Array:
+        """Return the class with the highest score, as ``_scores`` gives them."""
+        if len(self.classes_) == 2:
+            return self.classes_[self._decide(queries, lambda v: (v[:, 0] < 0).view(np.int8), True)]
+        return self.classes_[self._decide(queries, lambda v: self._ranked(v).argmax(axis=1), True)]
+
+    def predict(self, X: Any) -> Array:
+        """Return the class that wins most of its contests against the others.
+
+        Parameters
+        ----------
+        X : collection of n examples
+
+        Returns
+        -------
+        ndarray of shape (n,)
+        """
+        return self._predict(self._queries(X))
+
+    def _like_kept(self, matrix: Array) -> Any:
+        is_sparse = sparse.issparse(self.prototypes_) and not callable(self._settings.kernel)
+        return type(self.prototypes_)(matrix) if is_sparse else matrix
+
+    @property
+    def _sign(self) -> float:
+        self._require_fitted()
+        return -1.0 if len(self.classes_) == 2 else 1.0
+
+    @property
+    def dual_coef_(self) -> Any:
+        """The support vectors' weights, of shape (n_classes - 1, n_kept)."""
+        return self._like_kept(self._sign * self._weights + 0.0)
+
+    @property
+    def intercept_(self) -> Array:
+        """The constant of each pair's decision value."""
+        return self._sign * self._intercepts
+
+    @property
+    def support_vectors_(self) -> Any:
+        """``prototypes_`` in float64; empty under a callable or precomputed kernel."""
+        if self._searcher[0].takes != "vectors":
+            return np.zeros((0, 0))
+        return self.prototypes_.astype(np.float64, copy=False)
+
+    @property
+    def coef_(self) -> Any:
+        """Under the linear kernel, the normal of each pair's plane."""
+        space, kept = self._searcher
+        if self._settings.kernel != "linear":
+            raise AttributeError("coef_ is only available when using a linear kernel")
+        vectors = self.support_vectors_
+        if not sparse.issparse(vectors):
+            vectors = space.centred(kept, kept)[0].values
+        owners = np.repeat(np.arange(len(self.classes_)), self.n_support_)
+        pairs = np.zeros((len(self.classes_),) * 2, np.intp)
+        for number, (first, second) in enumerate(class_pairs(len(self.classes_))):
+            pairs[first, second] = pairs[second, first] = number
+        rivals, rows = self._weights.nonzero()
+        places = pairs[owners[rows], rivals + (rivals >= owners[rows])], rows
+        shape = len(self._intercepts), len(owners)
+        normals = (
+            sparse.csr_array((self._sign * self._weights[rivals, rows], places), shape) @ vectors
+        )
+        normals = self._like_kept(normals)
+        (normals.data if sparse.issparse(normals) else normals).flags.writeable = False
+        return normals
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        if callable(self.kernel) or (isinstance(self.kernel, str) and self.kernel in KERNELS):
+            declare_input(tags, make_kernel(KernelSettings(self.kernel)))
+        return tags

@@ -1,0 +1,211 @@
+"""The hinge-loss SVM for any number of classes: one problem for each two."""
+
+import math
+import threading
+from collections.abc import Callable
+from itertools import combinations, combinations_with_replacement, groupby, product
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fewpoints.compiled.jit import Array, frozen
+from fewpoints.margins import small_pairs
+from fewpoints.margins.block import NO_CAP
+from fewpoints.margins.effort import Effort, Ending
+from fewpoints.margins.working_set import Problem, Solution, Solver, TooCoarseError
+from fewpoints.scans.products import kernel_block
+from fewpoints.scans.workers import Workers
+from fewpoints.spaces.kernels import Arithmetic, Kernel, Precision
+
+Pair = tuple[int, int]
+# Takes a pair's number, and the share of its work that is done.
+Progress = Callable[[int, float], None]
+
+# Classes are grouped in bands of up to this many rows, and two bands share one block.
+_BAND_ROWS = 256
+
+
+class Machines(NamedTuple):
+    """A classifier for each two classes, in the order of ``class_pairs``.
+
+    The lower class is the positive one. A row of class ``c`` has its weight against
+    class ``other`` in ``weights[other - (other > c)]``, as in LIBSVM.
+    """
+
+    weights: Array
+    intercepts: Array
+    gaps: Array
+    n_steps: Array
+    endings: list[Ending]
+
+
+class Limits(NamedTuple):
+    tolerance: float
+    # For each pair; None leaves it to the solver.
+    max_steps: int | None
+    n_bytes: float
+
+
+def class_pairs(n_classes: int) -> list[Pair]:
+    """Return (0, 1), (0, 2), ..., (1, 2), ..."""
+    return list(combinations(range(n_classes), 2))
+
+
+class _Training:
+    """The rows in class order, and the answers so far."""
+
+    def __init__(
+        self,
+        kernel: Kernel[Any],
+        examples: Any,
+        order: Array,
+        edges: list[int],
+        caps: Array,
+        limits: Limits,
+        workers: Workers,
+        progress: Progress,
+    ) -> None:
+        self._kernel, self._examples, self._order, self._edges = kernel, examples, order, edges
+        self._caps, self._limits, self._workers = np.minimum(caps[order], NO_CAP), limits, workers
+        self._progress = progress
+        self._encodings: dict[Precision, tuple[Arithmetic, Any]] = {}
+        self._lock = threading.Lock()
+        self._numbers = {pair: number for number, pair in enumerate(class_pairs(len(edges) - 1))}
+        count, weights = len(self._numbers), np.zeros((len(edges) - 2, len(examples)))
+        self.machines = Machines(
+            weights,
+            np.zeros(count),
+            np.zeros(count),
+            np.zeros(count, np.int32),
+            ["converged"] * count,
+        )
+
+    def _encoded(self, precision: Precision) -> tuple[Arithmetic, Any]:
+        with self._lock:
+            if precision not in self._encodings:
+                arithmetic = self._kernel.arithmetic(self._examples, precision)
+                self._encodings[precision] = arithmetic, arithmetic.encode(self._examples)
+            return self._encodings[precision]
+
+    def _places(self, classes: Any) -> Array:
+        return np.concatenate([np.arange(self._edges[c], self._edges[c + 1]) for c in classes])
+
+    def _max_steps(self, n_rows: int) -> int:
+        given = self._limits.max_steps
+        return max(10**7, 100 * n_rows) if given is None else min(given, 2**62)
+
+    def size(self, classes: Any) -> int:
+        return sum(self._edges[c + 1] - self._edges[c] for c in classes)
+
+    def oriented(self, pair: Pair) -> Pair:
+        """Put first the class whose first row comes first, so that names cannot matter.
+
+        Under an indefinite kernel LIBSVM's order is kept, to reach its local optimum.
+        """
+        first, second = sorted(pair)
+        is_later = self._order[self._edges[first]] > self._order[self._edges[second]]
+        turns = is_later and self._kernel.positive_definite is not False
+        return (second, first) if turns else (first, second)
+
+    def _store(self, pair: Pair, solution: Solution) -> None:
+        sign, number = (1 if pair[0] < pair[1] else -1), self._numbers[min(pair), max(pair)]
+        machines, start = self.machines, 0
+        for own, other in (pair, pair[::-1]):
+            rows = self._order[self._edges[own] : self._edges[own + 1]]
+            weights = solution.weights[start : (start := start + len(rows))]
+            machines.weights[other - (other > own), rows] = sign * weights
+        machines.intercepts[number], machines.gaps[number] = sign * solution.intercept, solution.gap
+        machines.n_steps[number], machines.endings[number] = solution.n_steps, solution.ending
+        self._progress(number, 1)
+
+    def attempt(self, pairs: list[Pair]) -> list[Pair]:
+        """Try pairs of small classes within one block, and return those that proved hard."""
+        classes = list(dict.fromkeys(c for pair in pairs for c in pair))
+        spans, start = {}, 0
+        for c in classes:
+            spans[c] = start, (start := start + self.size([c]))
+        places, (arithmetic, encoded) = self._places(classes), self._encoded("double")
+        rows = encoded.take(self._order[places])
+        found = small_pairs.attempt(
+            kernel_block(arithmetic, rows, rows, self._workers),
+            arithmetic.errors(rows),
+            self._caps[places],
+            frozen(np.array([spans[first] + spans[second] for first, second in pairs]), np.intp),
+            self._limits.tolerance,
+            self._max_steps(0),
+        )
+        for pair, weights, intercept, gap, n_steps in zip(pairs, *found, strict=True):
+            if n_steps >= 0:
+                self._store(pair, Solution(weights, intercept, gap, n_steps, "converged"))
+        return [pair for pair, n_steps in zip(pairs, found.n_steps, strict=True) if n_steps < 0]
+
+    def solve(self, pair: Pair) -> None:
+        """Solve one pair: in float32 if that is worth it and proves precise enough."""
+        places, tolerance = self._places(pair), self._limits.tolerance
+        signs = np.repeat([1.0, -1.0], [self.size([c]) for c in pair])
+        number = self._numbers[min(pair), max(pair)]
+
+        def solve_in(precision: Precision) -> None:
+            arithmetic, encoded = self._encoded(precision)
+            problem = Problem(encoded.take(self._order[places]), signs, self._caps[places])
+            effort = Effort(
+                self._max_steps(len(places)),
+                lambda share: self._progress(number, share),
+            )
+            solver = Solver(
+                problem, arithmetic, tolerance, effort, self._limits.n_bytes, self._workers
+            )
+            self._store(pair, solver.solve())
+
+        try:
+            solve_in("single" if len(places) > 2 * _BAND_ROWS else "double")
+        except TooCoarseError:
+            solve_in("double")
+
+
+def _bands(sizes: list[int]) -> list[list[int]]:
+    """Group the small classes."""
+    bands: list[list[int]] = []
+    total = math.inf
+    for c, size in enumerate(sizes):
+        if size <= _BAND_ROWS:
+            if total + size > _BAND_ROWS:
+                bands.append([])
+                total = 0
+            bands[-1].append(c)
+            total += size
+    return bands
+
+
+def train(
+    kernel: Kernel[Any],
+    examples: Any,
+    labels: Array,
+    caps: Array,
+    limits: Limits,
+    workers: Workers,
+    progress: Progress,
+) -> Machines:
+    """Fit every pair of classes. A row with a cap of zero is absent, but no whole class is."""
+    present = np.flatnonzero(caps)
+    order, sizes = present[np.argsort(labels[present], kind="stable")], np.bincount(labels[present])
+    edges = [0, *np.cumsum(sizes).tolist()]
+    training = _Training(kernel, examples, order, edges, caps, limits, workers, progress)
+
+    groups = [
+        list(map(training.oriented, combinations(one, 2) if one is other else product(one, other)))
+        for one, other in combinations_with_replacement(_bands(sizes.tolist()), 2)
+    ]
+    hard = workers.map(training.attempt, [group for group in groups if group])
+    solved = {pair for group in groups for pair in group}.difference(*hard)
+    rest = [pair for pair in map(training.oriented, class_pairs(len(sizes))) if pair not in solved]
+
+    def fitting_at_once(pair: Pair) -> int:
+        return int(
+            max(1, min(limits.n_bytes / (8 * (training.size(pair) + 32) ** 2), workers.count))
+        )
+
+    # Threads that a pair's memory keeps from starting another help within it.
+    for at_once, pairs in groupby(sorted(rest, key=training.size, reverse=True), fitting_at_once):
+        workers.map(training.solve, list(pairs), at_once)
+    return training.machines

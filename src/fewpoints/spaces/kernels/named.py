@@ -1,0 +1,242 @@
+"""The kernels between dense or CSR rows."""
+
+import math
+from abc import abstractmethod
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from fewpoints.compiled.jit import Array
+from fewpoints.spaces import sparse_sums
+from fewpoints.spaces.euclidean import SquaredEuclidean
+from fewpoints.spaces.front_runner import median_row
+from fewpoints.spaces.kernels import formulas
+from fewpoints.spaces.kernels.base import Arithmetic, Blocks, Blockwise, Kernel, Precision, Sums
+from fewpoints.spaces.kernels.dense import Expanded, Rounded, Tiled
+from fewpoints.spaces.kernels.tiles import apply_shape
+from fewpoints.spaces.minkowski import manhattan
+from fewpoints.spaces.vectors import Dense, Sparse, VectorDomain, Vectors
+
+_EPSILON = float(np.finfo(np.float64).eps)
+# Up to this many columns, the sum over them is not most of the cost of a value.
+_NARROW = 48
+
+
+class _SparseProducts:
+    def cost(self, rows: Sparse, references: Sparse) -> float:
+        return 3 + float(rows.lengths[:64].mean()) / 4
+
+    def block(self, rows: Sparse, references: Sparse) -> Array:
+        index = references.derived(sparse_sums.invert, formulas.Products())
+        return sparse_sums.estimate_totals(formulas.Products(), rows.runs, index)[0]
+
+
+class _Shaped(Blockwise):
+    """The arithmetic of CSR rows: a block of totals, and then their shape."""
+
+    def __init__(self, totals: Any, shape: Any) -> None:
+        super().__init__(totals)
+        self._shape = shape
+
+    def encode(self, examples: Vectors) -> Sparse:
+        return examples.to_sparse()
+
+    def _block(self, rows: Sparse, references: Sparse) -> Array:
+        block = super()._block(rows, references)
+        apply_shape(self._shape, block.reshape(-1))
+        return block
+
+
+class VectorKernel(VectorDomain, Kernel[Vectors]):
+    """A shape applied to a sum over columns."""
+
+    shape: Any
+    sparse_totals: Any
+
+    @abstractmethod
+    def _dense_arithmetic(self, sample: Vectors, precision: Precision) -> Arithmetic: ...
+
+    def arithmetic(self, sample: Vectors, precision: Precision) -> Arithmetic:
+        if isinstance(sample, Dense) or (precision != "exact" and _is_better_dense(sample)):
+            arithmetic = self._dense_arithmetic(sample, precision)
+            arithmetic.is_costly = sample.n_columns > _NARROW
+            return arithmetic
+        return _Shaped(self.sparse_totals, self.shape)
+
+
+def _is_better_dense(sample: Sparse) -> bool:
+    """Tell whether tiles would be faster, at little cost in memory."""
+    cells, stored = len(sample) * sample.n_columns, int(sample.lengths.sum())
+    return cells <= 4 * stored or cells <= min(2**22, 200 * len(sample) + 16 * stored)
+
+
+def _some_rows(sample: Vectors) -> Dense:
+    return sample.take(slice(None, None, len(sample) // 31 + 1)).to_dense()
+
+
+def _longest_row(examples: Vectors) -> int:
+    return examples.n_columns if isinstance(examples, Dense) else int(examples.lengths.max())
+
+
+class Laplacian(VectorKernel):
+    """``exp(-gamma sum |a - b|)``."""
+
+    positive_definite = True
+    terms: Any = formulas.AbsoluteDifferences()
+    sparse_totals: Any = manhattan()
+
+    def __init__(self, gamma: float) -> None:
+        self.gamma, self.shape = gamma, formulas.Exponential(-gamma * formulas.LOG2_E)
+
+    def _allows_single(self, precision: Precision) -> bool:
+        return precision == "single" and 1e-15 < self.gamma < 1e15
+
+    def _dense_arithmetic(self, sample: Vectors, precision: Precision) -> Arithmetic:
+        if self._allows_single(precision):
+            return Rounded(self.terms, self.shape, median_row(_some_rows(sample)))
+        return Tiled(self.terms, self.shape, np.float64)
+
+    def diagonal(self, examples: Vectors) -> Array:
+        return np.ones(len(examples))
+
+    def rounding(self, examples: Vectors) -> float:
+        # A total of CSR rows may have lost twelve bits to cancellation.
+        lost = 1 if isinstance(examples, Dense) else 2**17
+        return (_longest_row(examples) + 16) * lost * _EPSILON
+
+
+class RadialBasis(Laplacian):
+    """``exp(-gamma sum (a - b)^2)``."""
+
+    terms = formulas.SquaredDifferences()
+    sparse_totals = SquaredEuclidean()
+
+    def _dense_arithmetic(self, sample: Vectors, precision: Precision) -> Arithmetic:
+        if self._allows_single(precision) and sample.n_columns > _NARROW:
+            some = _some_rows(sample)
+            expanded = Expanded(self.shape, np.float32, median_row(some))
+            # Products cancel where rows lie many kernel widths from the centre.
+            if np.median(expanded.errors(expanded.encode(some))) < 2e-6:
+                return expanded
+        return super()._dense_arithmetic(sample, precision)
+
+
+class _OfProducts(VectorKernel):
+    sparse_totals = _SparseProducts()
+
+    def _dense_arithmetic(self, sample: Vectors, precision: Precision) -> Arithmetic:
+        single = precision == "single" and self.positive_definite and self._suits_single(sample)
+        return Tiled(formulas.Products(), self.shape, np.float32 if single else np.float64)
+
+    def _suits_single(self, sample: Vectors) -> bool:
+        """Tell whether the values are far inside float32's range, and of like size."""
+        sizes = self.diagonal(sample)
+        typical, largest = float(np.median(sizes)), float(sizes.max())
+        in_range = 1e-15 < self.shape.gamma < 1e15 and 1e-10 < typical and largest < 1e10
+        return in_range and largest < 1e4 * typical
+
+    def diagonal(self, examples: Vectors) -> Array:
+        if isinstance(examples, Dense):
+            norms = np.einsum("ij,ij->i", examples.values, examples.values, dtype=np.float64)
+        else:
+            owners, places = examples.entries()
+            with np.errstate(over="ignore"):
+                norms = np.bincount(owners, examples.values[places] ** 2, len(examples))
+        totals: Array = norms.astype(np.float64)
+        apply_shape(self.shape, totals)
+        return totals
+
+
+class Polynomial(_OfProducts):
+    """``(gamma a.b + coef0) ^ degree``."""
+
+    def __init__(self, gamma: float, coef0: float, degree: int) -> None:
+        self.shape = formulas.Power(gamma, coef0, degree)
+        self.positive_definite = coef0 >= 0
+
+    def rounding(self, examples: Vectors) -> float:
+        return float((_longest_row(examples) + 4) * max(self.shape.degree, 1) * _EPSILON)
+
+
+class Sigmoid(_OfProducts):
+    """``tanh(gamma a.b + coef0)``."""
+
+    positive_definite = False
+
+    def __init__(self, gamma: float, coef0: float) -> None:
+        self.shape = formulas.Tanh(gamma, coef0)
+
+
+class Linear(Polynomial):
+    """``a.b``."""
+
+    def __init__(self) -> None:
+        super().__init__(1.0, 0.0, 1)
+
+    def arithmetic(self, sample: Vectors, precision: Precision) -> Arithmetic:
+        return _Collapsing(
+            super().arithmetic(sample, "exact" if precision == "exact" else "double")
+        )
+
+    def centred(self, examples: Vectors, anchors: Vectors) -> tuple[Vectors, Array | None]:
+        if isinstance(examples, Sparse):
+            return examples, None
+        centre = median_row(_some_rows(anchors)).astype(np.float64)
+        return Dense(examples.values - centre), centre
+
+
+class _Collapsing(Arithmetic):
+    """Sums the references of a linear kernel first, so that a row costs one product."""
+
+    def __init__(self, inner: Arithmetic) -> None:
+        self._inner = inner
+
+    def encode(self, examples: Vectors) -> Any:
+        return self._inner.encode(examples)
+
+    def cost(self, rows: Any, references: Any) -> float:
+        return self._inner.cost(rows, references)
+
+    def sum_cost(self, rows: Any, references: Any, n_sums: int) -> float:
+        return self.cost(rows, references) * (n_sums + 8) / len(references)
+
+    def errors(self, rows: Any) -> Array:
+        return self._inner.errors(rows)
+
+    def blocks(self, references: Any) -> Blocks:
+        return self._inner.blocks(references)
+
+    def sums(self, references: Any, coefficients: Array, edges: Array) -> Sums:
+        parts = [slice(*edge) for edge in pairwise(edges.tolist())]
+        normals: Vectors
+        if isinstance(references, Sparse):
+            matrix = references.to_csr()
+            stack = [sparse.csr_array(coefficients[:, part]) @ matrix[part] for part in parts]
+            normals = Sparse.of(sparse.vstack(stack, "csr").sorted_indices())
+        else:
+            matrix = references.table[references.index]
+            normals = Dense(np.vstack([coefficients[:, part] @ matrix[part] for part in parts]))
+        fill = self.blocks(self.encode(normals))
+
+        def sums(rows: Any) -> Array:
+            block = self.allocate(len(rows), len(normals))
+            fill(rows, block)
+            return block[:, : len(normals)].reshape(len(rows), len(parts), -1)
+
+        return sums
+
+
+def variance(examples: Vectors) -> float:
+    """Return the variance of all cells, zeros included, without a copy of them all."""
+    cells = len(examples) * examples.n_columns
+    if isinstance(examples, Dense):
+        values = examples.values.ravel()
+    else:
+        values = examples.values[examples.entries()[1]]
+    with np.errstate(over="ignore", invalid="ignore"):
+        mean = values.sum(dtype=np.float64) / cells
+        starts = range(0, len(values), 2**16)
+        squares = [np.square(values[start : start + 2**16] - mean).sum() for start in starts]
+        return float((math.fsum(squares) + (cells - len(values)) * mean * mean) / cells)

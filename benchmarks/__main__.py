@@ -2,7 +2,7 @@
 
 import argparse
 
-from benchmarks import condensing, distances, harness, neighbours, scale, ucr
+from benchmarks import condensing, coresets, distances, harness, neighbours, scale, svm, svm_grid, ucr
 
 SECTIONS = {
     "distances": distances.against_peers,
@@ -14,6 +14,12 @@ SECTIONS = {
     "prune": condensing.pruning,
     "methods": condensing.other_methods,
     "scale": scale.million_rows,
+    "svm": svm.against_peers,
+    "svm-text": svm.on_text,
+    "svm-grid": svm_grid.against_scikit_learn,
+#M
+    "coreset": coresets.on_digits,
+    "coreset-scale": coresets.at_a_fixed_margin,
 }
 
 

@@ -5,6 +5,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
+from sklearn.feature_extraction.text import TfidfTransformer
 
 IMAGES = {"usps", "mnist"}
 
@@ -32,6 +34,22 @@ def stored(name: str) -> Split:
                 X = np.split(X, file[f"offsets_{part}"][1:-1])
             parts += [X, file[f"y_{part}"]]
     return Split(*parts)
+
+
+def bag_of_words(name: str) -> Split:
+    """Return a set of word counts as CSR rows, weighted by tf-idf and of unit length."""
+    with np.load(folder() / f"{name}.npz") as file:
+        X, X_test = (
+            sparse.csr_matrix(
+                tuple(file[f"{key}_{part}"] for key in ("data", "indices", "indptr")),
+                shape=tuple(file[f"shape_{part}"]),
+                dtype=np.float64,
+            )
+            for part in ("train", "test")
+        )
+        weighting = TfidfTransformer().fit(X)
+        X, X_test = weighting.transform(X), weighting.transform(X_test)
+        return Split(X, file["y_train"], X_test, file["y_test"])
 
 
 def vectors(name: str) -> Split:

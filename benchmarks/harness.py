@@ -5,7 +5,7 @@ import os
 import platform
 import time
 from collections.abc import Callable, Iterable, Mapping
-from importlib.metadata import version
+from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -24,19 +24,19 @@ def race(
 ) -> dict[str, Timing]:
     """Return each one's best time, taking turns so that drift affects all alike.
 
-    Each runs at least twice, as the first run may compile, and then until it has used
-    ``patience`` seconds.
+    Each runs until it has used ``patience`` seconds. The first run may compile, so it
+    counts towards that only if it takes over half a minute.
     """
     best = dict.fromkeys(contestants, Timing(math.inf, None))
     spent = dict.fromkeys(contestants, 0.0)
     for turn in range(rounds):
         for name, run in contestants.items():
-            if turn < 2 or spent[name] < patience:
+            if spent[name] < patience:
                 time.sleep(0.02)  # Idle threads of the one before spin for a while.
                 start = time.perf_counter()
                 answer = run()
                 seconds = time.perf_counter() - start
-                spent[name] += seconds if turn else 0
+                spent[name] += seconds if turn or seconds > 30 else 0
                 best[name] = Timing(min(seconds, best[name].seconds), answer)
     return best
 
@@ -80,9 +80,11 @@ def describe_machine() -> str:
     listing = Path("/proc/cpuinfo")
     lines = listing.read_text().splitlines() if listing.exists() else []
     names = [line.split(":")[1].strip() for line in lines if line.startswith("model name")]
-    packages = (
-        "numpy numba scipy scikit-learn rapidfuzz faiss-cpu dtaidistance aeon imbalanced-learn"
+    wanted = (
+        "numpy numba scipy scikit-learn scikit-learn-intelex rapidfuzz faiss-cpu dtaidistance "
+        "aeon imbalanced-learn"
     )
-    versions = ", ".join(f"{name} {version(name)}" for name in packages.split())
+    installed = {each.name.replace("_", "-"): each.version for each in distributions()}
+    versions = ", ".join(f"{name} {installed[name]}" for name in wanted.split() if name in installed)
     processor = names[0] if names else platform.machine()
     return f"{processor}, {os.cpu_count()} cores; Python {platform.python_version()}, {versions}"

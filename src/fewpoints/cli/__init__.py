@@ -11,7 +11,7 @@ import typer
 from typer import Argument, Option
 
 app = typer.Typer(
-    help="Keep a few training examples, under any distance, with a provable error bound.",
+    help="Keep a few training examples, under any distance or kernel, with a provable error bound.",
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
@@ -34,6 +34,8 @@ Jobs = Annotated[int | None, Option(help="The number of threads; by default, all
 
 class ModelKind(StrEnum):
     condensed = "condensed"
+    svc = "svc"
+    coreset = "coreset"
 
 
 @contextmanager
@@ -59,22 +61,39 @@ def fit(
     label: Annotated[
         str | None, Option(metavar="COLUMN", help="A name, or a position from 1; else the last.")
     ] = None,
+    model: Annotated[
+        ModelKind,
+        Option(
+            case_sensitive=False,
+            help="The nearest of few rows; the exact SVM; or an SVM from few vectors.",
+        ),
+    ] = ModelKind.condensed,
     metric: Annotated[
-        str,
+        str | None,
         Option(
             metavar="NAME",
-            help="euclidean, sqeuclidean, manhattan, cosine, minkowski, jensenshannon, "
-            "dtw (each row is a series) or levenshtein (one column of text).",
+            help="Condensed: euclidean (the default), sqeuclidean, manhattan, cosine, minkowski, "
+            "jensenshannon, dtw (each row is a series) or levenshtein (one column of text).",
         ),
-    ] = "euclidean",
-    param: Annotated[
-        list[str] | None, Option(metavar="KEY=VALUE", help="A metric parameter, as in p=0.5.")
     ] = None,
-    model: Annotated[ModelKind, Option(help="The kind of model.")] = ModelKind.condensed,
     method: Annotated[
-        str, Option(metavar="NAME", help="fcnn, hart, net or hierarchical.")
-    ] = "fcnn",
-    prune: Annotated[bool, Option("--prune", help="Take longer, and keep fewer rows.")] = False,
+        str | None,
+        Option(metavar="NAME", help="Condensed: fcnn (the default), hart, net or hierarchical."),
+    ] = None,
+    prune: Annotated[
+        bool, Option("--prune", help="Condensed: take longer, and keep fewer rows.")
+    ] = False,
+    kernel: Annotated[
+        str | None,
+        Option(metavar="NAME", help="SVMs: rbf (the default), linear, poly, laplacian or sigmoid."),
+    ] = None,
+    param: Annotated[
+        list[str] | None,
+        Option(
+            metavar="KEY=VALUE",
+            help="A parameter of the metric, as in p=0.5, or of the SVM, as in C=10.",
+        ),
+    ] = None,
     holdout: Annotated[float, Option(help="The share of rows set aside for testing.")] = 0.1,
     seed: Annotated[int, Option(min=0, max=2**32 - 1, help="Seeds every random choice.")] = 0,
     header: Header = None,
@@ -85,10 +104,12 @@ def fit(
 ) -> None:
     """Shrink a labelled table to a small model with an error bound."""
     from fewpoints.cli import commands
+    from fewpoints.cli.models import configure
     from fewpoints.files.grid import Source
 
     with _plain_errors():
-        classifier = commands.configure(metric, param or [], method, prune, seed, jobs)
+        choices = {"metric": metric, "method": method, "prune": prune, "kernel": kernel}
+        classifier = configure(model, choices, param or [], seed, jobs)
         source = Source(file, header, separator, decimal_comma, encoding)
         print(commands.fit(classifier, source, label, holdout, output))
 

@@ -1,8 +1,8 @@
 """What the commands do: read, call the library, and return the text to print."""
 
-import ast
 import sys
 import textwrap
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,47 +11,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from fewpoints.cli.models import kind_of_input
 from fewpoints.compiled.jit import Array
 from fewpoints.errors import RowError
 from fewpoints.estimators.certificate import Evidence
-from fewpoints.estimators.condensed import CondensedClassifier
 from fewpoints.files.grid import Grid, Source, read_grid
 from fewpoints.files.layout import Layout, query_columns, training_columns
 from fewpoints.files.model_file import is_model_file, load, save
 from fewpoints.files.table import Table
-from fewpoints.spaces import make_space
 
-
-def configure(
-    metric: str, params: list[str], method: str, prune: bool, seed: int, jobs: int | None
-) -> CondensedClassifier:
-    """Return an unfitted model."""
-    return CondensedClassifier(
-        method.lower(),
-        metric=metric.lower(),
-        metric_params=dict(map(_parse_param, params)) or None,
-        prune=prune,
-        random_state=seed,
-        n_jobs=jobs,
-        verbose=sys.stderr.isatty(),
-    )
-
-
-def _parse_param(text: str) -> tuple[str, Any]:
-    key, _, value = text.partition("=")
-    try:
-        return key.strip(), ast.literal_eval(value.strip().capitalize())
-    except (ValueError, SyntaxError):
-        raise ValueError(
-            f"--param takes KEY=VALUE with a number, true or false, not {text!r}."
-        ) from None
-
-
-def _kind_of_input(model: CondensedClassifier) -> str:
-    kind = make_space(model.metric, model.metric_params).takes
-    if kind not in ("vectors", "series", "strings"):
-        raise ValueError(f"A CSV file cannot hold what {model.metric!r} needs. Use it from Python.")
-    return kind
+_NO_BOUND = "none; this model has one only with held-out rows."
 
 
 def _examples(table: Table, columns: list[int], kind: str, names: Any) -> Any:
@@ -89,7 +58,7 @@ def _notes(grid: Grid) -> list[str]:
 
 
 def fit(
-    model: CondensedClassifier,
+    model: Any,
     source: Source,
     label: str | None,
     holdout: float,
@@ -100,26 +69,32 @@ def fit(
         raise ValueError(f"--holdout must be at least 0 and below 1, not {holdout}.")
     if output is not None:
         _check_output(output)
-    kind = _kind_of_input(model)
+    kind = kind_of_input(model)
     grid = read_grid(source)
     table, column, features, layout = training_columns(grid, label, kind != "strings")
     X, y = _examples(table, features, kind, layout.names), table.labels(column)
 
     order = np.random.default_rng(model.random_state).permutation(len(y))
     unseen, training = map(np.sort, np.split(order, [int(holdout * len(y))]))
-    with _naming_rows(table, training):
+    with _naming_rows(table, training), warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
         model.fit(X[training], y[training])
-    # Two settings, because the better of this and the hold-out bound is shown.
-    certificate = model.certificate(n_settings=2 if len(unseen) else 1)
-    accuracy = f"{1 - certificate.n_errors / len(training):.2%} on the training rows"
+
+    def errors_on(rows: Array) -> int:
+        with _naming_rows(table, rows):
+            return int(np.count_nonzero(model.predict(X[rows]) != y[rows]))
+
+    evidence = [model._evidence] if model._evidence else []
+    n_wrong = evidence[0].n_errors if evidence else errors_on(training)
+    accuracy = f"{1 - n_wrong / len(training):.2%} on the training rows"
     if len(unseen):
-        with _naming_rows(table, unseen):
-            errors = int(np.count_nonzero(model.predict(X[unseen]) != y[unseen]))
-        tested = Evidence("holdout", len(unseen), 0, errors).certify(certificate.confidence, 2)
+        evidence.append(tested := Evidence("holdout", len(unseen), 0, errors_on(unseen)))
         accuracy = (
             f"{1 - tested.n_errors / len(unseen):.2%} on {len(unseen):,} held-out rows; {accuracy}"
         )
-        certificate = min(certificate, tested, key=lambda each: each.error_bound)
+    # The best of the bounds is shown, and that choice is paid for.
+    bounds = [each.certify(0.95, len(evidence), len(model.support_)) for each in evidence]
+    certificate = min(bounds, key=lambda each: each.error_bound, default=_NO_BOUND)
 
     if output is not None:
         model.table_layout_ = layout._asdict()
@@ -130,6 +105,7 @@ def fit(
         notes.append("Skipped the unnamed first column, which looks like a row index.")
     report = [
         *(("Note", note) for note in notes),
+        *(("Warning", str(each.message)) for each in caught),
         ("Read", f"{len(y):,} rows, {len(features):,} features, {len(set(y)):,} classes"),
         ("Label", table.title(column)),
         ("Rows kept", f"{kept:,} of {len(training):,} ({kept / len(training):.1%})"),
@@ -143,9 +119,7 @@ def fit(
     )
 
 
-def _layout_of(
-    model: CondensedClassifier, kind: str, names: list[str] | None, grid: Grid
-) -> Layout:
+def _layout_of(model: Any, kind: str, names: list[str] | None, grid: Grid) -> Layout:
     if hasattr(model, "table_layout_"):
         return Layout(**model.table_layout_)
     # The model was saved from Python, so any label is taken to come last.
@@ -161,7 +135,7 @@ def _layout_of(
 def predict(path: Path, source: Source, jobs: int | None) -> str:
     """Return a label for each row, one to a line."""
     model = load(path).set_params(n_jobs=jobs)
-    kind = _kind_of_input(model)
+    kind = kind_of_input(model)
     grid = read_grid(source)
     names = model.feature_names_in_.tolist() if hasattr(model, "feature_names_in_") else None
     layout = _layout_of(model, kind, names, grid)

@@ -31,10 +31,19 @@ _formula_methods: set[str] = set()
 
 def kernel(function: Function) -> Function:
     """Compile on first call, release the GIL, and cache on disk where possible."""
+    return _compiled(function, nogil=True)
+
+
+def brief(function: Function) -> Function:
+    """Like ``kernel``, for calls too short to repay handing the GIL to another thread."""
+    return _compiled(function, nogil=False)
+
+
+def _compiled(function: Function, nogil: bool) -> Function:
     # numba watches only the kernel's own file. Its cache is named after the kernel,
     # so a stamp in the name retires it when a callee elsewhere changes.
     function.__qualname__ += f"_{_STAMP}"
-    compiled = numba.njit(function, nogil=True, error_model="numpy")
+    compiled = numba.njit(function, nogil=nogil, error_model="numpy")
     try:
         compiled.enable_caching()
     except RuntimeError:  # No writable cache folder: compile in each process.

@@ -98,7 +98,8 @@ class KeptRowsClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self._check_columns(space, X, collection, reset=True)
         self.support_, self.prototypes_ = support, prototypes
         self._training_print, self._searcher = training_print, (space, references)
-        vars(self).update(fitted)
+        for name, value in fitted.items():
+            setattr(self, name, value)
 
     def _check_columns(self, space: Domain[Any], X: Any, collection: Any, reset: bool) -> None:
         """Record or check the number and names of the columns, where there are columns."""

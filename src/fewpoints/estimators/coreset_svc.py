@@ -26,15 +26,15 @@ _MAX_STEPS = 200_000
 
 
 def _on_grid(settings: KernelSettings, examples: Examples) -> tuple[KernelSettings, int]:
-    """Resolve gamma. If rows decide it, round it to a power of sqrt(2), and return the price.
+    """Resolve gamma. If rows decide it, round it to a power of 2^(1/4), and return the price.
 
     The power k gets the share 1 / price of the risk, and those shares add up to below 1.
     """
     resolved = settings.resolved(examples)
     if not (settings.reads_gamma and settings.gamma == "scale"):
         return resolved, 1
-    k = round(2 * math.log2(resolved.gamma))
-    return resolved._replace(gamma=2 ** (k / 2)), 2 * (abs(k) + 1) * (abs(k) + 2)
+    k = round(4 * math.log2(resolved.gamma))
+    return resolved._replace(gamma=2 ** (k / 4)), 2 * (abs(k) + 1) * (abs(k) + 2)
 
 
 class CoresetSVC(KernelMachine):
@@ -53,7 +53,7 @@ class CoresetSVC(KernelMachine):
     kernel : str or callable, default="rbf"
         As in :class:`fewpoints.SVC`.
     gamma : {"scale", "auto"} or float, default="scale"
-        "scale" is rounded to a power of sqrt(2), so that the certificate can pay for it.
+        "scale" is rounded to a power of 2^(1/4), so that the certificate can pay for it.
     degree : int, default=3
     coef0 : float, default=0.0
     variant : {"corrective", "pairwise", "gilbert"}, default="corrective"
@@ -166,7 +166,10 @@ class CoresetSVC(KernelMachine):
                 space, Rows(centred, labels, rows.tags, rows.weights, rows.numbers), workers
             )
             hulls = coreset.Classes(
-                sample, space.arithmetic(centred, "exact"), space.rounding(centred), space.diagonal
+                sample,
+                space.arithmetic(centred, "exact"),
+                space.rounding(centred),
+                lambda some: space.diagonal(some.examples),
             )
             if most is None:
                 found = coreset.find(hulls, aim, _MAX_STEPS, show)
@@ -189,7 +192,7 @@ class CoresetSVC(KernelMachine):
             gamma_=settings.gamma,
             n_iter_=np.array([each.n_steps for each in found]),
             _weights=_laid_out(found, rows.tags[kept], labels[kept], len(classes)),
-            _intercepts=np.array([each.rule[1] for each in found]),
+            _intercepts=np.array([each.intercept for each in found]),
             _settings=settings,
             _evidence=None,
         )
@@ -238,9 +241,9 @@ class CoresetSVC(KernelMachine):
             kept, size = len(each.support), int(sizes[list(pair)].sum())
             if self.max_support is None and kept > max(1000, size / 5):
                 warnings.warn(
-                    f"Two classes overlap, or nearly: their coreset holds {kept:,} of their {size:,} "
-                    "rows, and grows with the sample. For a model of a size that you choose, use "
-                    "SpanClassifier.",
+                    f"Two classes overlap, or nearly: their coreset holds {kept:,} of their "
+                    f"{size:,} rows, and grows with the sample. For a model of a size that you "
+                    "choose, use SpanClassifier.",
                     stacklevel=3,
                 )
                 return
@@ -269,5 +272,5 @@ def _laid_out(found: list[coreset.Coreset], tags: Array, labels: Array, n_classe
     weights, order = np.zeros((n_classes - 1, len(tags))), tags.argsort()
     for each, (first, second) in zip(found, class_pairs(n_classes), strict=True):
         places = order[tags.searchsorted(each.support, sorter=order)]
-        weights[np.where(labels[places] == first, second - 1, first), places] = each.rule[0]
+        weights[np.where(labels[places] == first, second - 1, first), places] = each.weights
     return weights

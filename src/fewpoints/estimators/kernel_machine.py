@@ -49,6 +49,8 @@ class KernelMachine(KeptRowsClassifier):
 
     @cached_property
     def _decisions(self) -> Decisions:
+        if len(self.n_support_) != len(self.classes_):
+            raise ValueError("The model's support vectors do not match its classes.")
         return Decisions(*self._searcher, self.n_support_, self._weights, self._intercepts)
 
     def _uncentre(self, centre: Array | None) -> None:

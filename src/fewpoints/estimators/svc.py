@@ -175,7 +175,7 @@ class SVC(KernelMachine):
             machines = one_vs_one.train(*source, labels, caps, limits, workers, show)
         is_kept = machines.weights.any(axis=0)
         # With no step taken there is no support vector, but a model needs a row.
-        support = (is_kept if is_kept.any() else caps == caps.max()).nonzero()[0]
+        support = np.flatnonzero(is_kept) if is_kept.any() else caps.argmax(keepdims=True)
         support = support[labels[support].argsort(kind="stable")].astype(np.int32)
         present = examples if caps.all() else examples.take(caps.nonzero()[0])
         self._adopt(
@@ -215,14 +215,14 @@ class SVC(KernelMachine):
     def _predict(self, queries: Examples) -> Array:
         count = len(self.classes_)
         if self.break_ties and count > 2:
-            return self.classes_[self._scores(queries, for_each_pair=False).argmax(axis=1)]
+            return self.classes_.take(self._scores(queries, for_each_pair=False).argmax(axis=1))
         # As in scikit-learn, a value of 0 votes here for the higher class, unlike in the scores.
         return self.classes_[
             self._decide(queries, lambda v: tally(v, count, False)[0].argmax(1), True)
         ]
 
     def predict(self, X: Any) -> Array:
-        """Return the class that wins most contests; of several, the first, or see ``break_ties``."""
+        """Return the class that wins most contests. ``break_ties`` says which of several."""
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'.")
         return super().predict(X)

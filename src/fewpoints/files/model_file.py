@@ -12,15 +12,24 @@ import numpy as np
 from fewpoints.compiled.jit import Array
 from fewpoints.estimators.certificate import Evidence
 from fewpoints.estimators.condensed import CondensedClassifier
+from fewpoints.estimators.coreset_svc import CoresetSVC
+from fewpoints.estimators.kernel_machine import KernelMachine
+from fewpoints.estimators.svc import SVC
 from fewpoints.estimators.training_print import TrainingPrint
 from fewpoints.files.atomic import replacing
 from fewpoints.files.packing import UnstorableError, pack, unpack
-from fewpoints.spaces import make_space
+from fewpoints.spaces.kernels import KernelSettings
 
 FORMAT_VERSION = 1
 
-_ESTIMATORS = {"CondensedClassifier": CondensedClassifier}
-_ALWAYS = "classes_", "support_", "prototype_labels_"
+_MACHINE = "classes_", "support_", "n_support_", "n_iter_", "_weights", "_intercepts"
+# The fitted attributes that every model of a class has.
+_ESTIMATORS: dict[Any, tuple[str, ...]] = {
+    CondensedClassifier: ("classes_", "support_", "prototype_labels_"),
+    CoresetSVC: (*_MACHINE, "margin_", "gamma_"),
+    SVC: (*_MACHINE, "duality_gap_", "fit_status_", "class_weight_", "shape_fit_"),
+}
+_BY_NAME = {kind.__name__: kind for kind in _ESTIMATORS}
 _SOMETIMES = "n_features_in_", "feature_names_in_", "table_layout_"
 _DAMAGE = (
     *(ValueError, TypeError, LookupError, AttributeError, EOFError, OSError, RuntimeError),
@@ -31,13 +40,13 @@ _DAMAGE = (
 def save(model: Any, path: str | os.PathLike[str]) -> None:
     """Write a fitted model to a file, whole or not at all.
 
-    A callable metric is left out, and so are kept examples that are not plain data
+    A callable metric or kernel is left out, and so are kept examples that are not plain data
     (numbers, text, arrays, and lists, tuples, sets or dicts of those). :func:`load`
     takes them back.
 
     Parameters
     ----------
-    model : CondensedClassifier
+    model : a fitted classifier of this package
     path : str or path
         Used as given, with no suffix added.
 
@@ -51,18 +60,28 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     ['high']
     """
     name = type(model).__name__
-    if _ESTIMATORS.get(name) is not type(model):
-        raise TypeError(f"save takes a fitted {' or '.join(_ESTIMATORS)}, not a {name}.")
+    if type(model) not in _ESTIMATORS:
+        raise TypeError(f"save takes a fitted {' or '.join(_BY_NAME)}, not a {name}.")
     model._require_fitted()
-    metric, keywords = model._fitted_metric
-    params = model.get_params(deep=False) | {"metric": None if callable(metric) else metric}
-    params["metric_params"] = keywords if keywords or model.metric_params == {} else None
+    params, extras = model.get_params(deep=False), {}
+    if isinstance(model, KernelMachine):
+        kernel, *numbers = model._settings
+        params["kernel"] = None if callable(kernel) else kernel
+        extras["kernel_numbers"] = [float(numbers[0]), int(numbers[1]), float(numbers[2])]
+    else:
+        metric, keywords = model._settings
+        params["metric"] = None if callable(metric) else metric
+        params["metric_params"] = keywords if keywords or model.metric_params == {} else None
     if isinstance(model.class_weight, Mapping):
         params["class_weight"] = dict(model.class_weight)
     if isinstance(model.random_state, np.random.RandomState):
         params["random_state"] = None  # The fit has used it up, so it could repeat nothing.
     arrays: list[Array] = []
-    fitted = {key: getattr(model, key) for key in _ALWAYS + _SOMETIMES if hasattr(model, key)}
+    fitted = {
+        key: getattr(model, key)
+        for key in _ESTIMATORS[type(model)] + _SOMETIMES
+        if hasattr(model, key)
+    }
     try:
         packed_params = pack(params, arrays)
     except UnstorableError as error:
@@ -73,8 +92,9 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         "estimator": name,
         "params": packed_params,
         "fitted": pack(fitted, arrays),
-        "evidence": model._evidence._asdict(),
+        "evidence": model._evidence and model._evidence._asdict(),
         "training_print": pack(model._training_print._asdict(), arrays),
+        **extras,
     }
     n_needed = len(arrays)
     try:
@@ -98,7 +118,7 @@ def load(
     metric : callable, optional
         The model's metric, if that was a callable.
     kernel : callable, optional
-        Likewise for a model with a kernel.
+        The model's kernel, if that was a callable.
     prototypes : collection, optional
         The model's ``prototypes_``, in order, if the file could not hold them.
 
@@ -109,25 +129,33 @@ def load(
     header, arrays = _read(path)
     try:
         params = unpack(header["params"], arrays)
-        model = _ESTIMATORS[header["estimator"]](**params)
+        model = _BY_NAME[header["estimator"]](**params)
         fitted = unpack(header["fitted"], arrays)
-        for key in _ALWAYS + tuple(key for key in _SOMETIMES if key in fitted):
+        for key in _ESTIMATORS[type(model)] + tuple(key for key in _SOMETIMES if key in fitted):
             setattr(model, key, fitted[key])
-        model._evidence = Evidence(**header["evidence"])
+        model._evidence = header["evidence"] and Evidence(**header["evidence"])
         model._training_print = TrainingPrint(**unpack(header["training_print"], arrays))
         stored = unpack(header.get("prototypes"), arrays)
+        is_machine = isinstance(model, KernelMachine)
+        numbers = KernelSettings(None, *header["kernel_numbers"]) if is_machine else None
     except _DAMAGE as error:
         raise _damaged(path, error) from None
-    if kernel is not None:
-        raise ValueError(f"The model in {path} has no kernel, so kernel= does not apply.")
-    if metric is not None and not callable(metric):
-        raise ValueError("metric= brings back a callable; a named metric is in the file.")
-    model.metric = _one_of(model.metric, metric, "metric", path)
-    model._fitted_metric = model.metric, dict(model.metric_params or {})
-    space = make_space(*model._fitted_metric)
+    given = {"metric": metric, "kernel": kernel}
+    own, other = ("kernel", "metric") if is_machine else ("metric", "kernel")
+    if given[other] is not None:
+        raise ValueError(f"The model in {path} has no {other}, so {other}= does not apply.")
+    if given[own] is not None and not callable(given[own]):
+        raise ValueError(f"{own}= brings back a callable; a named {own} is in the file.")
+    setattr(model, own, _one_of(getattr(model, own), given[own], own, path))
+    if numbers is None:
+        model._settings = model.metric, dict(model.metric_params or {})
+    else:
+        model._settings = numbers._replace(kernel=model.kernel)
+    space = model._fitted_space()
     model.prototypes_ = space.collect(_one_of(stored, prototypes, "prototypes", path))
     count = len(space.prepare(model.prototypes_))
-    if not count == len(model.support_) == len(model.prototype_labels_):
+    labelled = model.n_support_.sum() if is_machine else len(model.prototype_labels_)
+    if not count == len(model.support_) == labelled:
         raise ValueError(f"The model in {path} keeps {len(model.support_)} examples, not {count}.")
     return model
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewpoints.compiled.jit import Array, inlined, kernel
+from fewpoints.compiled.jit import Array, brief, inlined
 
 # Stands for no cap. Rounding ends a solve long before a weight is that large.
 NO_CAP = 1e100
@@ -29,7 +29,7 @@ def subtract_row(residuals: Array, gram: Array, row: int, factor: float) -> None
         residuals[column] -= factor * gram[row, column]
 
 
-@kernel
+@brief
 def survey(residuals: Array, weights: Array, low: Array, high: Array) -> tuple[float, float]:
     """Return the violation, and the level."""
     top, bottom, total, n_free = -np.inf, np.inf, 0.0, 0
@@ -48,7 +48,7 @@ def survey(residuals: Array, weights: Array, low: Array, high: Array) -> tuple[f
     return top - bottom, total / n_free if n_free else (top + bottom) / 2
 
 
-@kernel
+@brief
 def noise_of(weights: Array, errors: Array) -> float:
     """Estimate how far residuals are off, given how far each row's kernel values are."""
     total = 0.0
@@ -57,7 +57,7 @@ def noise_of(weights: Array, errors: Array) -> float:
     return math.sqrt(total)
 
 
-@kernel
+@brief
 def duality_gap(
     residuals: Array, weights: Array, low: Array, high: Array, level: float, noise: float
 ) -> float:

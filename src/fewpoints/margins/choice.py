@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewpoints.compiled.jit import Array, kernel
+from fewpoints.compiled.jit import Array, brief
 from fewpoints.margins.block import survey
 
 _GROWTH = 4
@@ -65,7 +65,7 @@ def stages(
         earlier = _GROWTH**-stage
 
 
-@kernel
+@brief
 def rank(active: Array, residuals: Array, weights: Array, low: Array, high: Array) -> Ranking:
     """Rank the active rows."""
     state = np.empty((4, len(active)))

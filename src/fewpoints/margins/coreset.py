@@ -2,13 +2,15 @@
 
 from collections.abc import Callable
 from itertools import compress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from fewpoints.compiled.jit import Array
+from fewpoints.margins.hulls import Hulls
 from fewpoints.margins.one_vs_one import Pair, Progress, class_pairs
-from fewpoints.margins.polytopes import Aim, Hulls, Search
+from fewpoints.margins.polytopes import Aim, Search
+from fewpoints.margins.thinning import thinned
 from fewpoints.scans.products import require_finite
 from fewpoints.scans.projections import Projected, Projections
 from fewpoints.scans.sample import Rows, Sample, best_of_each
@@ -21,16 +23,16 @@ _PATIENCE = 256
 
 
 class Coreset(NamedTuple):
-    """The end of one search."""
+    """A classifier for two classes, positive for the lower, and what is proven about it."""
 
-    # Tags, with weights that add up to 1 in the lower class and to -1 in the other.
+    # Tags.
     support: Array
     weights: Array
+    intercept: float
+    # The width of its margin, and a bound on the best width.
     lower: float
     upper: float
-    # The weights and the intercept of the plane between the hulls.
-    rule: tuple[Array, float]
-    # The tags of all rows that the result depends on.
+    # The tags of all rows that it depends on.
     counted: Array
     n_steps: int
     touches: bool
@@ -46,45 +48,79 @@ class Classes:
         sample: Sample,
         arithmetic: Arithmetic,
         rounding: float,
-        diagonal: Callable[[Any], Array],
+        diagonal: Callable[[Rows], Array],
     ) -> None:
         self._sample, self._arithmetic, self._rounding = sample, arithmetic, rounding
         self.workers = sample.workers
-        self._shards = sample.shards.derive(_described, diagonal)
+        self.workers.hold_blas()
+
+        def describe(shard: Rows) -> tuple[Rows, Array, Array]:
+            lengths = np.sqrt(np.abs(diagonal(shard)))
+            require_finite(lengths)
+            return self._encoded(shard), lengths, shard.examples.fingerprints()
+
+        self._shards = sample.shards.derive(describe)
         labels, tags = sample.shards.gather(_first_rows)
         self.first_tags = tags[best_of_each(labels, tags)]
 
-    def _fetch(self, tags: Array) -> Rows:
-        rows = self._sample.fetch(tags)
+    def _encoded(self, rows: Rows) -> Rows:
         return rows.holding(self._arithmetic.encode(rows.examples))
+
+    def _fetch(self, tags: Array) -> Rows:
+        return self._encoded(self._sample.fetch(tags))
 
     def sign(self, pair: Pair) -> int:
         """Return the lower class's sign. Tags decide it, so that names cannot matter."""
         return 1 if self.first_tags[pair[0]] < self.first_tags[pair[1]] else -1
 
-    def search(self, pair: Pair, aim: Aim, n_bytes: float) -> Search:
-        """Begin a search that keeps up to that many bytes of kernel columns."""
+    def search(self, pair: Pair, aim: Aim, n_at_once: int = 1) -> Search:
+        """Begin one of several searches that share the memory for kernel columns."""
 
         def begin(shard: tuple[Rows, Array, Array]) -> Projections:
             rows, lengths, fingerprints = shard
             index = ((rows.labels == pair[0]) | (rows.labels == pair[1])).nonzero()[0]
-            rows, size = rows.take(index) if len(index) < len(rows) else rows, len(index)
+            rows, size = rows.take(index), len(index)
             signs = np.where(rows.labels == pair[0], 1.0, -1.0) * self.sign(pair)
             columns = lengths[index], fingerprints[index], np.zeros(size), np.zeros(size, bool)
-            encoded = rows.holding(self._arithmetic.encode(rows.examples))
-            state = Projected(rows.tags.copy(), signs, *columns)
-            return Projections(encoded, state, self._arithmetic, n_bytes, self.workers)
+            state, n_bytes = Projected(rows.tags, signs, *columns), _COLUMN_BYTES / n_at_once
+            return Projections(rows, state, self._arithmetic, n_bytes, self.workers)
 
         shards = self._shards.derive(begin)
         return Search(
             Hulls(shards, self._fetch, self._arithmetic, self._rounding, self.workers), aim
         )
 
+    def advanced(self, pair: Pair, search: Search, granted: Projected) -> Search:
+        """Take a step. Return the search, or another that proves the hulls to touch."""
+        self.workers.check()
+        search.step(granted)
+        aim = search.aim
+        if (
+            search.n_steps != _PATIENCE
+            or search.lower
+            or aim.variant == "corrective"
+            or aim.C < np.inf
+        ):
+            return search
+        trial = self.completed(pair, aim._replace(epsilon=1.0, variant="corrective"), 10**9, 8)
+        trial.n_steps += search.n_steps
+        return trial if trial.touches else search
 
-def _described(shard: Rows, diagonal: Callable[[Any], Array]) -> tuple[Rows, Array, Array]:
-    lengths = np.sqrt(np.abs(diagonal(shard.examples)))
-    require_finite(lengths)
-    return shard, lengths, shard.examples.fingerprints()
+    def completed(
+        self,
+        pair: Pair,
+        aim: Aim,
+        max_steps: int,
+        n_at_once: int = 1,
+        report: Callable[[float], None] = lambda _: None,
+    ) -> Search:
+        """Run one search to its end."""
+        search = self.search(pair, aim, n_at_once)
+        while not search.is_over and search.n_steps < max_steps:
+            search = self.advanced(pair, search, search.nominees)
+            report(_share_done(search))
+        search.settle()
+        return search
 
 
 def _first_rows(shard: Rows) -> tuple[Array, Array]:
@@ -93,16 +129,27 @@ def _first_rows(shard: Rows) -> tuple[Array, Array]:
     return np.arange(len(firsts)), firsts
 
 
-def _finished(search: Search, sign: int) -> Coreset:
+def _share_done(search: Search) -> float:
+    return min(search.lower / search.upper + search.aim.epsilon, 1) if search.lower else 0.0
+
+
+def _classifier(search: Search, sign: int) -> Coreset:
+    """Put a plane midway between the two sides, with values of about 1 at the picked rows."""
     search.settle()
-    weights, intercept = search.rule()
-    used = search.weights.nonzero()[0]
+    plane = thinned(search) if search.aim.variant == "corrective" else None
+    picked, weights, view = plane or (search.picked, search.weights, search.view)
+    if view.width > 0:
+        level = (view.least[0] - view.least[1]) / 2
+    else:
+        level = float(np.abs(weights) @ view.products) / 2
+    scale = sign * (1.0 if plane else 0.0 if view.is_lost else 2 / view.squared)
+    used = weights.nonzero()[0]
     return Coreset(
-        search.picked.tags[used],
-        sign * search.weights[used],
-        search.lower,
+        picked.facts.tags[used],
+        scale * weights[used],
+        -scale * level,
+        min(view.width, search.upper),
         search.upper,
-        (sign * weights[used], sign * intercept),
         np.fromiter(search.counted, np.intp),
         search.n_steps,
         search.touches,
@@ -111,66 +158,48 @@ def _finished(search: Search, sign: int) -> Coreset:
     )
 
 
-def _share_done(search: Search, aim: Aim) -> float:
-    return search.lower / search.upper / (1 - aim.epsilon) if search.lower else 0.0
-
-
-def _touching(classes: Classes, pair: Pair, search: Search, aim: Aim) -> Search | None:
-    """Return a search that proves the hulls to touch, if a plain one may be headed there."""
-    if search.n_steps != _PATIENCE or search.lower or aim.variant == "corrective" or aim.C < np.inf:
-        return None
-    trial = classes.search(pair, aim._replace(epsilon=1.0, variant="corrective"), 0)
-    while not trial.is_over:
-        trial.step(trial.nominees)
-    trial.n_steps += search.n_steps
-    return trial if trial.touches else None
-
-
 def find(classes: Classes, aim: Aim, max_steps: int, progress: Progress) -> list[Coreset]:
     """Search for each pair's coreset, side by side."""
-    pairs, workers = class_pairs(len(classes.first_tags)), classes.workers
+    pairs = class_pairs(len(classes.first_tags))
+    n_at_once = min(len(pairs), classes.workers.count)
+    # Many small searches spend their time between rounds, and share most of what they pick.
+    aim = aim._replace(batch=max(aim.batch, min(len(classes.first_tags), 10)))
 
     def run(number: int) -> Coreset:
         pair = pairs[number]
-        search = classes.search(pair, aim, _COLUMN_BYTES / min(len(pairs), workers.count))
-        while not search.is_over and search.n_steps < max_steps:
-            workers.check()
-            search.step(search.nominees)
-            search = _touching(classes, pair, search, aim) or search
-            progress(number, min(_share_done(search, aim), 1))
+        search = classes.completed(
+            pair, aim, max_steps, n_at_once, lambda share: progress(number, share)
+        )
         progress(number, 1)
-        return _finished(search, classes.sign(pair))
+        return _classifier(search, classes.sign(pair))
 
-    return workers.map(run, range(len(pairs)))
+    return classes.workers.map(run, range(len(pairs)))
 
 
 def find_within(
     classes: Classes, aim: Aim, max_steps: int, most: int, progress: Progress
 ) -> list[Coreset]:
     """Search in step, sharing a budget of rows that all pairs together may pick."""
-    pairs, picked = class_pairs(len(classes.first_tags)), set(classes.first_tags.tolist())
-    searches = [classes.search(pair, aim, _COLUMN_BYTES / len(pairs)) for pair in pairs]
+    pairs, allowed = class_pairs(len(classes.first_tags)), set(classes.first_tags.tolist())
+    searches = [classes.search(pair, aim, len(pairs)) for pair in pairs]
 
     def advance(number: int) -> bool:
-        search = searches[number]
-        granted = search.nominees[[tag in picked for tag in search.nominees.tolist()]]
-        if len(search.nominees) and not len(granted):
+        nominees = searches[number].nominees
+        granted = np.flatnonzero([tag in allowed for tag in nominees.tags.tolist()])
+        if len(nominees.tags) and not len(granted):
             return False
-        search.step(granted)
-        searches[number] = _touching(classes, pairs[number], search, aim) or search
-        progress(number, min(max(_share_done(search, aim), len(picked) / most), 1))
+        search = classes.advanced(pairs[number], searches[number], nominees.take(granted))
+        searches[number] = search
+        progress(number, max(_share_done(search), len(allowed) / most))
         return search.n_steps < max_steps
 
     going = list(range(len(pairs)))
     while going := [number for number in going if not searches[number].is_over]:
         # Every pair's first wish comes before any pair's second.
-        wishes = (
-            wish for number in going for wish in enumerate(searches[number].nominees.tolist())
-        )
-        for _, tag in sorted(wishes):
-            if len(picked) < most:
-                picked.add(tag)
+        lists = [searches[number].nominees.tags.tolist() for number in going]
+        for _, tag in sorted(wish for tags in lists for wish in enumerate(tags)):
+            if len(allowed) < most:
+                allowed.add(tag)
         going = list(compress(going, classes.workers.map(advance, going)))
-    return [
-        _finished(search, classes.sign(pair)) for search, pair in zip(searches, pairs, strict=True)
-    ]
+    numbers = range(len(pairs))
+    return classes.workers.map(lambda n: _classifier(searches[n], classes.sign(pairs[n])), numbers)

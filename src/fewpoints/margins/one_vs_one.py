@@ -141,6 +141,7 @@ class _Training:
 
     def solve(self, pair: Pair) -> None:
         """Solve one pair: in float32 if that is worth it and proves precise enough."""
+        self._workers.hold_blas()
         places, tolerance = self._places(pair), self._limits.tolerance
         signs = np.repeat([1.0, -1.0], [self.size([c]) for c in pair])
         number = self._numbers[min(pair), max(pair)]

@@ -1,16 +1,20 @@
-"""The margin and the radius of a sample."""
+"""The margin, the radius and the diameter of a sample."""
 
+import math
 from collections.abc import Iterator
+from itertools import combinations_with_replacement
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fewpoints.compiled.jit import Array
 from fewpoints.scans import tiles
+from fewpoints.scans.products import kernel_block, require_finite
 from fewpoints.scans.sample import Rows, Sample, best_of_each, run_starts
 from fewpoints.scans.votes import copies
 from fewpoints.scans.workers import Workers
 from fewpoints.spaces import Examples, Space
+from fewpoints.spaces.kernels import Kernel
 
 _BATCH = 4096
 
@@ -111,6 +115,48 @@ def radius(space: Space[Any], examples: Examples, workers: Workers) -> float:
         if reach.min() < best:
             best, pair = reach.min(), np.array([probes, farthest])[:, reach.argmin()]
         size = min(2 * size, max(1, 2**22 // len(examples)))
-    # A block may be off in its last digits.
-    exact = tiles.nearest(space, examples.take(pair[:1]), examples.take(pair[1:]), 1, workers)
-    return float(exact.distances[0, 0])
+    return _exactly(space, examples, pair[0], pair[1], workers)
+
+
+def _triangle(count: int, cost: float) -> list[tuple[slice, slice]]:
+    """Return square tiles that cover every pair of rows once."""
+    side = int(min(max(math.sqrt(5e6 / cost), 32), 512))
+    parts = [slice(start, start + side) for start in range(0, count, side)]
+    return list(combinations_with_replacement(parts, 2))
+
+
+def diameter(space: Space[Any], examples: Examples, workers: Workers) -> float:
+    """Return the largest distance. With no triangle inequality, every pair must be seen."""
+
+    def farthest(tile: tuple[slice, slice]) -> tuple[float, int, int]:
+        block = space.block(*map(examples.take, tile))
+        i, j = divmod(int(block.argmax()), block.shape[1])
+        return block[i, j], tile[0].start + i, tile[1].start + j
+
+    _, i, j = max(workers.map(farthest, _triangle(len(examples), space.cost(examples, examples))))
+    return _exactly(space, examples, i, j, workers)
+
+
+def kernel_diameter(kernel: Kernel[Any], examples: Examples, workers: Workers) -> float:
+    """Return the largest distance in feature space."""
+    arithmetic, diagonal = kernel.arithmetic(examples, "double"), kernel.diagonal(examples)
+    rows = arithmetic.encode(examples)
+
+    def largest(tile: tuple[slice, slice]) -> Any:
+        some, others = map(rows.take, tile)
+        block = kernel_block(arithmetic, some, others, workers)[:, : len(others)]
+        with np.errstate(over="ignore", invalid="ignore"):
+            return ((diagonal[tile[1]] - 2 * block).max(axis=1) + diagonal[tile[0]]).max()
+
+    squares = np.array(workers.map(largest, _triangle(len(rows), arithmetic.cost(rows, rows))))
+    require_finite(squares)
+    return math.sqrt(max(squares.max(), 0))
+
+
+def _exactly(space: Space[Any], examples: Examples, i: int, j: int, workers: Workers) -> float:
+    """Return one distance, which a block may have had wrong in its last digits."""
+    one, other = examples.take(np.array([i])), examples.take(np.array([j]))
+    found = tiles.nearest(space, one, other, 1, workers)
+    if found.indices[0, 0] < 0:
+        raise tiles.overflow(i)
+    return float(found.distances[0, 0])

@@ -1,10 +1,10 @@
 """Each row's product with a point of feature space that is a sum of picked rows."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fewpoints.compiled.jit import Array, inlined, kernel
+from fewpoints.compiled.jit import Array, brief, inlined, kernel
 from fewpoints.scans.products import kernel_block, kernel_times
 from fewpoints.scans.sample import Rows
 from fewpoints.scans.workers import Workers
@@ -32,9 +32,11 @@ class Projected(NamedTuple):
     def joined(cls, parts: list["Projected"]) -> "Projected":
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def assured(self, error: float) -> Array:
-        """Return the least that each product, times its sign, can truly be."""
-        return self.signs * self.products - error * self.lengths  # type: ignore[no-any-return]
+
+@inlined
+def margin_of(rows: Projected, row: int, error: float) -> Any:
+    """Return the least that a row's product, times its sign, can truly be."""
+    return rows.signs[row] * rows.products[row] - error * rows.lengths[row]
 
 
 class Projections:
@@ -58,6 +60,7 @@ class Projections:
     ) -> Projected:
         """Scale the point, add rows to it, and return the ``shortlist``."""
         rows, state = self._rows.examples, self._state
+        state.is_picked[:] = False
         state.is_picked[self._rows.positions(picked)] = True
         np.multiply(state.products, keep, out=state.products)
         if not changes.all():
@@ -81,7 +84,7 @@ class Projections:
         slots = np.array([self._slots.get(tag, -1) for tag in references.tags.tolist()], np.intp)
         missing = (slots < 0).nonzero()[0]
         used = len(self._slots)
-        new, rest = np.split(missing, [self._most_columns - used])
+        new, rest = missing[: self._most_columns - used], missing[self._most_columns - used :]
         if used + len(new) > len(self._columns):
             # The old and the new array, half as large again, together stay within the budget.
             size = min(2 * (used + len(new)) + 64, self._most_columns)
@@ -131,13 +134,13 @@ def shortlist(rows: Projected, error: float, count: int) -> Projected:
     return rows.take(_shortlist(rows, error, count))
 
 
-@kernel
+@brief
 def _shortlist(rows: Projected, error: float, count: int) -> Array:
-    tags, signs, lengths, fingerprints, products, is_picked = rows
+    tags, signs, _, fingerprints, _, is_picked = rows
     margins, places = np.empty((2, count + 1)), np.empty((2, count + 1), np.intp)
     sizes, found, n_found = np.zeros(2, np.intp), np.empty(len(tags), np.intp), 0
     for row in range(len(tags)):
-        side, margin = int(signs[row] < 0), signs[row] * products[row] - error * lengths[row]
+        side, margin = int(signs[row] < 0), margin_of(rows, row, error)
         size = sizes[side]
         if is_picked[row] or margin != margin:  # The caller must hear of an overflow.
             found[n_found], n_found = row, n_found + 1

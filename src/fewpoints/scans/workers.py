@@ -88,6 +88,13 @@ class Workers:
             self._holds_blas = False
             _process.release_blas()
 
+    def hold_blas(self) -> None:
+        """Keep BLAS on one thread, where its results do not depend on the number of cores."""
+        with self._lock:
+            if not self._holds_blas:
+                _process.hold_blas()
+                self._holds_blas = True
+
     def check(self) -> None:
         """Stop a long task if another has failed, or was interrupted by Ctrl-C."""
         if self._failed:
@@ -109,9 +116,7 @@ class Workers:
         """Return the results in the order of the tasks."""
         if len(tasks) <= 1:
             return [function(task) for task in tasks]
-        if not self._holds_blas:
-            _process.hold_blas()
-            self._holds_blas = True
+        self.hold_blas()
         waiting = deque(range(len(tasks)))
         results: list[Any] = [None] * len(tasks)
         errors: list[BaseException] = []

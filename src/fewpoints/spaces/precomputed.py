@@ -174,4 +174,4 @@ class Precomputed(MatrixDomain, Space[MatrixRows]):
 
     def block(self, rows: MatrixRows, references: MatrixRows, dtype: Any = np.float64) -> Array:
         block = super().block(rows, references, dtype)
-        return np.maximum(block, 0, out=block)  # type: ignore[no-any-return]
+        return np.maximum(block, 0, out=block)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fewpoints.compiled.jit import Array, frozen, kernel
+from fewpoints.compiled.jit import Array, brief, frozen
 from fewpoints.spaces.euclidean import augmented
 from fewpoints.spaces.kernels.base import Arithmetic, Blocks, Sums
 from fewpoints.spaces.kernels.formulas import Exponential, Products
@@ -70,7 +70,7 @@ class Rounded(Tiled):
         self._centre = centre.astype(np.float64)
 
     def _table(self, values: Array) -> Array:
-        return np.subtract(values, self._centre, out=np.empty(values.shape, self.dtype))  # type: ignore[no-any-return]
+        return np.subtract(values, self._centre, out=np.empty(values.shape, self.dtype))
 
     def errors(self, rows: TableRows) -> Array:
         # Rounding moves each coordinate in proportion to its distance from the centre.
@@ -78,7 +78,7 @@ class Rounded(Tiled):
         return _reach(rows.table, rows.index, unit / 2) * self._epsilon
 
 
-@kernel
+@brief
 def _reach(table: Array, index: Array, factor: float) -> Array:
     reach = np.empty(len(index))
     for place, row in enumerate(index):
@@ -103,4 +103,4 @@ class Expanded(Tiled):
 
     def errors(self, rows: TableRows) -> Array:
         exponents: Array = -self.shape.rate * rows.table[rows.index, -2].astype(np.float64)
-        return self._epsilon + exponents * super().errors(rows) / 2
+        return np.asarray(self._epsilon + exponents * super().errors(rows) / 2)

@@ -10,14 +10,14 @@ from sklearn.utils import check_random_state
 
 from fewpoints.compiled.jit import Array
 from fewpoints.condensing import net as nets
+from fewpoints.geometry.polytopes import open_kernel, require_definite
 from fewpoints.labels import encode_labels
 from fewpoints.scans import extremes
 from fewpoints.scans.nearest_kept import NearestKept
 from fewpoints.scans.sample import Rows, Sample
 from fewpoints.scans.workers import Workers
 from fewpoints.spaces import Examples, Space, make_space
-
-__all__ = ["margin", "net", "radius"]
+from fewpoints.spaces.kernels import KernelSettings
 
 
 @contextmanager
@@ -51,6 +51,44 @@ def radius(
     """
     with _opened(X, metric, metric_params, n_jobs) as (space, examples, workers):
         return extremes.radius(space, examples, workers)
+
+
+def diameter(
+    X: Any,
+    *,
+    metric: Any = "euclidean",
+    metric_params: Mapping[str, Any] | None = None,
+    kernel: Any = None,
+    gamma: Any = "scale",
+    degree: int = 3,
+    coef0: float = 0.0,
+    n_jobs: int | None = None,
+) -> float:
+    """Return the largest distance between two examples.
+
+    Parameters
+    ----------
+    X : collection of n examples
+    metric, metric_params, n_jobs
+        As in :func:`fewpoints.pairwise`.
+    kernel, gamma, degree, coef0 : optional
+        Measure in this kernel's feature space, in place of a metric. They are as in
+        :class:`fewpoints.SVC`.
+
+    Examples
+    --------
+    >>> diameter([[0], [1], [5]]), diameter([[0], [1], [5]], metric="sqeuclidean")
+    (5.0, 25.0)
+    """
+    if kernel is None:
+        with _opened(X, metric, metric_params, n_jobs) as (space, examples, workers):
+            return extremes.diameter(space, examples, workers)
+    if metric != "euclidean" or metric_params:
+        raise ValueError("Give either a metric or a kernel, not both.")
+    function, examples, _ = open_kernel(KernelSettings(kernel, gamma, degree, coef0), X)
+    with Workers(n_jobs, function.threaded) as workers:
+        require_definite(function, examples, workers)
+        return extremes.kernel_diameter(function, function.centred(examples, examples)[0], workers)
 
 
 def margin(

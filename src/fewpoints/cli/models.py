@@ -1,0 +1,65 @@
+"""From the options of ``fit`` to an unfitted model."""
+
+import ast
+import math
+import sys
+from typing import Any
+
+from fewpoints.estimators.condensed import CondensedClassifier
+from fewpoints.estimators.coreset_svc import CoresetSVC
+from fewpoints.estimators.kernel_machine import KernelMachine
+from fewpoints.estimators.svc import SVC
+from fewpoints.spaces import make_space
+from fewpoints.spaces.kernels import KernelSettings, make_kernel
+
+_MODELS: dict[str, Any] = {"condensed": CondensedClassifier, "svc": SVC, "coreset": CoresetSVC}
+# These have options of their own.
+_NOT_PARAMS = {"kernel", "n_jobs", "random_state", "verbose"}
+
+
+def configure(
+    kind: str, choices: dict[str, Any], params: list[str], seed: int, jobs: int | None
+) -> Any:
+    """Return the model. ``choices`` holds options named after parameters, None if not given."""
+    model = _MODELS[kind](random_state=seed, n_jobs=jobs, verbose=sys.stderr.isatty())
+    known = model.get_params()
+    for name, value in choices.items():
+        if value is None or value is False:
+            continue
+        if name not in known:
+            raise ValueError(f"--{name} does not apply to --model {kind}.")
+        model.set_params(**{name: value.lower() if isinstance(value, str) else value})
+    given = dict(map(_parse_param, params))
+    if "metric_params" in known:
+        return model.set_params(metric_params=given or None)
+    names = {name.lower(): name for name in known if name not in _NOT_PARAMS}
+    for key, value in given.items():
+        if key.lower() not in names:
+            raise ValueError(
+                f"--model {kind} has no parameter {key!r}. It takes {', '.join(names.values())}."
+            )
+        model.set_params(**{names[key.lower()]: value})
+    return model
+
+
+def _parse_param(text: str) -> tuple[str, Any]:
+    key, _, value = (part.strip() for part in text.partition("="))
+    try:
+        return key, ast.literal_eval(value.capitalize())
+    except (ValueError, SyntaxError):
+        if value.isalpha():
+            return key, math.inf if value.lower() in ("inf", "infinity") else value.lower()
+        raise ValueError(
+            f"--param takes KEY=VALUE with a number or a word, not {text!r}."
+        ) from None
+
+
+def kind_of_input(model: Any) -> str:
+    """Return what the model takes, if a table can hold that."""
+    if isinstance(model, KernelMachine):
+        name, kind = model.kernel, make_kernel(KernelSettings(model.kernel)).takes
+    else:
+        name, kind = model.metric, make_space(model.metric, model.metric_params).takes
+    if kind not in ("vectors", "series", "strings"):
+        raise ValueError(f"A CSV file cannot hold what {name!r} needs. Use it from Python.")
+    return kind

@@ -1,0 +1,155 @@
+"""The distance between convex hulls in a kernel's feature space."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from fewpoints.compiled.jit import Array
+from fewpoints.errors import RowError
+from fewpoints.margins.coreset import Classes
+from fewpoints.margins.polytopes import Aim
+from fewpoints.scans.products import seems_definite
+from fewpoints.scans.sample import Rows, Sample
+from fewpoints.scans.workers import Workers
+from fewpoints.spaces.kernels import Kernel, KernelSettings, make_kernel
+from fewpoints.spaces.kernels.origin import OriginArithmetic, WithOrigin
+from fewpoints.spaces.parameters import is_number, is_whole
+
+_INDEFINITE = "The kernel is not positive definite on these examples, so it defines no distance."
+
+
+@dataclass(frozen=True)
+class PolytopeDistance:
+    """Proven bounds on the distance between two hulls, and the few points that show them.
+
+    Attributes
+    ----------
+    lower, upper : float
+        The distance lies between them, rounding included. ``lower`` is the gap that the
+        two sets leave along the line between the two points below, and ``upper`` its length.
+    support : ndarray of shape (n_kept,)
+        The coreset, in rising order: indices into P, and from ``len(P)`` on into Q.
+    weights : ndarray of shape (n_kept,)
+        Positive, and adding up to 1 within each set. They mix one point of each hull.
+    n_steps : int
+    """
+
+    lower: float
+    upper: float
+    support: Array
+    weights: Array
+    n_steps: int
+
+
+def open_kernel(settings: KernelSettings, P: Any, Q: Any = None) -> tuple[Kernel[Any], Any, int]:
+    """Return the kernel, the examples of P and then of Q, and the number in P."""
+    reader = make_kernel(settings)
+    collection = reader.collect(P)
+    examples = reader.prepare_sample(collection)
+    count = len(examples)
+    if Q is not None:
+        if reader.takes == "matrix":
+            raise ValueError("A precomputed kernel serves one polytope only. Use a callable.")
+        other = reader.collect(Q)
+        try:
+            reader.check_comparable(examples, reader.prepare_sample(other))
+        except RowError as error:
+            raise ValueError(f"In Q: {error}") from None
+        examples = reader.prepare_sample(_stacked(collection, other))
+    return make_kernel(settings.resolved(examples)), examples, count
+
+
+def _stacked(first: Any, second: Any) -> Any:
+    if sparse.issparse(first) or sparse.issparse(second):
+        return sparse.vstack([sparse.csr_matrix(first), sparse.csr_matrix(second)], "csr")
+    if isinstance(first, list) or isinstance(second, list):
+        return [*first, *second]
+    return np.concatenate([first, second])
+
+
+def require_definite(kernel: Kernel[Any], examples: Any, workers: Workers) -> None:
+    """Raise if the kernel is seen to have no feature space."""
+    order = np.random.default_rng(0).permutation(len(examples))
+    if not seems_definite(kernel, examples, order, workers):
+        raise ValueError(_INDEFINITE)
+
+
+def polytope_distance(
+    P: Any,
+    Q: Any = None,
+    *,
+    kernel: Any = "linear",
+    gamma: Any = "scale",
+    degree: int = 3,
+    coef0: float = 0.0,
+    epsilon: float = 0.01,
+    variant: str = "corrective",
+    atol: float = 0.0,
+    max_steps: int = 100_000,
+    n_jobs: int | None = None,
+) -> PolytopeDistance:
+    """Bound the distance from the convex hull of P to that of Q, or to the origin.
+
+    It stops once ``lower >= (1 - epsilon) * upper``; or when the hulls prove to touch or
+    overlap, with ``lower == 0``; or after ``max_steps``. The bounds hold in every case.
+
+    Parameters
+    ----------
+    P : collection of examples
+    Q : collection of examples, optional
+    kernel, gamma, degree, coef0
+        As in :class:`fewpoints.SVC`. The kernel must be positive definite.
+    epsilon : float, default=0.01
+    variant : {"corrective", "pairwise", "gilbert"}, default="corrective"
+        Each step finds the points that lie worst. ``"gilbert"`` moves straight towards
+        them, and ``"pairwise"`` hands them weight from the farthest point in use.
+        ``"corrective"`` then solves for all picked points, and needs far fewer steps.
+    atol : float, default=0.0
+        Hulls this near are taken to touch. So are any that rounding cannot tell apart,
+        which is about 1e-7 of the points' size.
+    max_steps : int, default=100_000
+    n_jobs : int, optional
+
+    Returns
+    -------
+    PolytopeDistance
+
+    Examples
+    --------
+    >>> found = polytope_distance([[0, 1], [0, -1], [-5, 0]], [[2, 0], [3, 3]])
+    >>> round(found.lower, 6), round(found.upper, 6), found.support.tolist()
+    (2.0, 2.0, [0, 1, 3])
+    """
+    if not (is_number(atol) and atol >= 0):
+        raise ValueError(f"atol must be a number, 0 or more, not {atol!r}.")
+    if not (is_whole(max_steps) and max_steps >= 0):
+        raise ValueError(f"max_steps must be a whole number, 0 or more, not {max_steps!r}.")
+    aim = Aim.checked(epsilon, variant, atol=atol)
+    space, examples, count = open_kernel(KernelSettings(kernel, gamma, degree, coef0), P, Q)
+    with Workers(n_jobs, space.threaded) as workers:
+        require_definite(space, examples, workers)
+        arithmetic, rounding = space.arithmetic(examples, "exact"), space.rounding(examples)
+        if Q is None:
+            # Gilbert starts from the shortest point.
+            squares = np.append(space.diagonal(examples), 0)
+            rows = Rows.of(
+                WithOrigin.after(examples), tags=squares.argsort(kind="stable").argsort()
+            )
+            arithmetic = OriginArithmetic(arithmetic)
+        else:
+            rows = Rows.of(space.centred(examples, examples)[0])
+            squares = space.diagonal(rows.examples)
+        rows.labels[count:] = 1
+        classes = Classes(
+            Sample(space, rows, workers), arithmetic, rounding, lambda some: squares[some.numbers]
+        )
+        search = classes.completed((0, 1), aim, max_steps)
+    if search.is_indefinite:
+        raise ValueError(_INDEFINITE)
+    numbers = search.picked.rows.numbers
+    used = np.flatnonzero((search.weights != 0) & (numbers < len(examples)))
+    used = used[numbers[used].argsort()]
+    weights = np.abs(search.weights[used])
+    return PolytopeDistance(search.lower, search.upper, numbers[used], weights, search.n_steps)

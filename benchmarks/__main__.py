@@ -17,7 +17,7 @@ SECTIONS = {
     "svm": svm.against_peers,
     "svm-text": svm.on_text,
     "svm-grid": svm_grid.against_scikit_learn,
-#M
+    "svm-memory": scale.svm_memory,
     "coreset": coresets.on_digits,
     "coreset-scale": coresets.at_a_fixed_margin,
 }

@@ -1,4 +1,4 @@
-"""Time and peak memory on a million rows, each fit in a process of its own."""
+"""Peak memory, each fit in a process of its own."""
 
 import multiprocessing
 import re
@@ -10,8 +10,21 @@ from typing import Any
 
 import numpy as np
 
+from benchmarks import data
+from benchmarks.svm import SETTINGS
 from benchmarks.harness import Row, against, duration, require
-from fewpoints import CondensedClassifier
+from fewpoints import SVC, CondensedClassifier
+
+
+def _peak_megabytes() -> float:
+    # Unlike getrusage, this leaves out the parent's memory from before the exec.
+    status = Path("/proc/self/status").read_text()
+    return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) * 1024 / 1e6
+
+
+def _alone(function: Any, *arguments: Any) -> Row:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(function, *arguments).result()
 
 
 def _fit(options: dict[str, Any], spread: float) -> Row:
@@ -24,9 +37,7 @@ def _fit(options: dict[str, Any], spread: float) -> Row:
     model = CondensedClassifier(random_state=0, **options).fit(X, y)
     seconds = time.perf_counter() - start
     require((model.predict(X) == y).all(), "training errors on a million rows")
-    # Unlike getrusage, this leaves out the parent's memory from before the exec.
-    status = Path("/proc/self/status").read_text()
-    megabytes = int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) * 1024 / 1e6
+    megabytes = _peak_megabytes()
     return {
         "1,000,000 x 16, float64": ", ".join(f"{key}={value!r}" for key, value in options.items()),
         "spread of a class": spread,
@@ -43,5 +54,27 @@ def million_rows() -> Iterator[Row]:
         ({"method": "hart"}, 0.6),
         ({"prune": True}, 0.6),
     ):
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-            yield process.submit(_fit, options, spread).result()
+        yield _alone(_fit, options, spread)
+
+
+def _fit_svm(name: str, cache_size: int) -> Row:
+    X, y, *_ = data.vectors(name)
+    model = SVC(C=SETTINGS[name][0], gamma=SETTINGS[name][1], cache_size=cache_size)
+    model.fit(X[:: len(X) // 3000], y[:: len(X) // 3000])
+    Path("/proc/self/clear_refs").write_text("5")  # Resets the peak to the memory in use.
+    before, start = _peak_megabytes(), time.perf_counter()
+    model.fit(X, y)
+    seconds, megabytes = time.perf_counter() - start, _peak_megabytes() - before
+    return {
+        "set": name,
+        "data": f"{X.nbytes / 1e6:.3g} MB",
+        "cache_size": cache_size,
+        "fit": duration(seconds),
+        "further memory": f"{megabytes:,.0f} MB",
+    } | against(megabytes, (cache_size * 2**20 + 4 * X.nbytes) / 1e6, "{:,.0f} MB", at_most=True)
+
+
+def svm_memory() -> Iterator[Row]:
+    for name in ("mnist", "a9a", "skin", "shuttle"):
+        for cache_size in (200, 20):
+            yield _alone(_fit_svm, name, cache_size)

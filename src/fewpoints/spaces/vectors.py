@@ -236,3 +236,17 @@ def _scale_to_unit(values: Array, lengths: Array, order: int) -> Array:
             for place in range(start, stop):
                 values[place] /= norm
     return zero
+
+
+def variance(examples: Vectors) -> float:
+    """Return the variance of all cells, zeros included, without a copy of them all."""
+    cells = len(examples) * examples.n_columns
+    if isinstance(examples, Dense):
+        values = examples.values.ravel()
+    else:
+        values = examples.values[examples.entries()[1]]
+    with np.errstate(over="ignore", invalid="ignore"):
+        mean = values.sum(dtype=np.float64) / cells
+        starts = range(0, len(values), 2**16)
+        squares = [np.square(values[start : start + 2**16] - mean).sum() for start in starts]
+        return float((sum(squares) + (cells - len(values)) * mean * mean) / cells)

@@ -17,9 +17,6 @@ class Products(NamedTuple):
     def accumulate(self, total: Lanes, a: Lanes, b: Lanes) -> Lanes:
         return multiply_add(a, b, total)
 
-    def term(self, a: Lanes, b: Lanes) -> Lanes:
-        return a * b
-
 
 @formula
 class SquaredDifferences(NamedTuple):

@@ -1,20 +1,18 @@
 """The kernels between dense or CSR rows."""
 
-import math
 from abc import abstractmethod
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from fewpoints.compiled.jit import Array
-from fewpoints.spaces import sparse_sums
 from fewpoints.spaces.euclidean import SquaredEuclidean
 from fewpoints.spaces.front_runner import median_row
 from fewpoints.spaces.kernels import formulas
-from fewpoints.spaces.kernels.base import Arithmetic, Blocks, Blockwise, Kernel, Precision, Sums
+from fewpoints.spaces.kernels.base import Arithmetic, Blockwise, Kernel, Precision
+from fewpoints.spaces.kernels.collapsing import Collapsing
 from fewpoints.spaces.kernels.dense import Expanded, Rounded, Tiled
+from fewpoints.spaces.kernels.indexed import Indexed, squared_norms
 from fewpoints.spaces.kernels.tiles import apply_shape
 from fewpoints.spaces.minkowski import manhattan
 from fewpoints.spaces.vectors import Dense, Sparse, VectorDomain, Vectors
@@ -24,17 +22,8 @@ _EPSILON = float(np.finfo(np.float64).eps)
 _NARROW = 48
 
 
-class _SparseProducts:
-    def cost(self, rows: Sparse, references: Sparse) -> float:
-        return 3 + float(rows.lengths[:64].mean()) / 4
-
-    def block(self, rows: Sparse, references: Sparse) -> Array:
-        index = references.derived(sparse_sums.invert, formulas.Products())
-        return sparse_sums.estimate_totals(formulas.Products(), rows.runs, index)[0]
-
-
 class _Shaped(Blockwise):
-    """The arithmetic of CSR rows: a block of totals, and then their shape."""
+    """A block of distances between CSR rows, free of cancellation, and then their shape."""
 
     def __init__(self, totals: Any, shape: Any) -> None:
         super().__init__(totals)
@@ -53,23 +42,25 @@ class VectorKernel(VectorDomain, Kernel[Vectors]):
     """A shape applied to a sum over columns."""
 
     shape: Any
-    sparse_totals: Any
 
     @abstractmethod
     def _dense_arithmetic(self, sample: Vectors, precision: Precision) -> Arithmetic: ...
+
+    @abstractmethod
+    def _sparse_arithmetic(self, sample: Sparse, precision: Precision) -> Arithmetic: ...
 
     def arithmetic(self, sample: Vectors, precision: Precision) -> Arithmetic:
         if isinstance(sample, Dense) or (precision != "exact" and _is_better_dense(sample)):
             arithmetic = self._dense_arithmetic(sample, precision)
             arithmetic.is_costly = sample.n_columns > _NARROW
             return arithmetic
-        return _Shaped(self.sparse_totals, self.shape)
+        return self._sparse_arithmetic(sample, precision)
 
 
 def _is_better_dense(sample: Sparse) -> bool:
     """Tell whether tiles would be faster, at little cost in memory."""
     cells, stored = len(sample) * sample.n_columns, int(sample.lengths.sum())
-    return cells <= 4 * stored or cells <= min(2**22, 200 * len(sample) + 16 * stored)
+    return cells <= 4 * stored or cells <= min(2**22, 100 * len(sample) + 4 * stored)
 
 
 def _some_rows(sample: Vectors) -> Dense:
@@ -85,7 +76,6 @@ class Laplacian(VectorKernel):
 
     positive_definite = True
     terms: Any = formulas.AbsoluteDifferences()
-    sparse_totals: Any = manhattan()
 
     def __init__(self, gamma: float) -> None:
         self.gamma, self.shape = gamma, formulas.Exponential(-gamma * formulas.LOG2_E)
@@ -97,6 +87,9 @@ class Laplacian(VectorKernel):
         if self._allows_single(precision):
             return Rounded(self.terms, self.shape, median_row(_some_rows(sample)))
         return Tiled(self.terms, self.shape, np.float64)
+
+    def _sparse_arithmetic(self, sample: Sparse, precision: Precision) -> Arithmetic:
+        return _Shaped(manhattan(), self.shape)
 
     def diagonal(self, examples: Vectors) -> Array:
         return np.ones(len(examples))
@@ -111,7 +104,11 @@ class RadialBasis(Laplacian):
     """``exp(-gamma sum (a - b)^2)``."""
 
     terms = formulas.SquaredDifferences()
-    sparse_totals = SquaredEuclidean()
+
+    def _sparse_arithmetic(self, sample: Sparse, precision: Precision) -> Arithmetic:
+        if precision != "exact" and self.gamma * squared_norms(sample.runs).max() < 1e5:
+            return Indexed(self.shape, sample, of_distances=True, is_exact=False)
+        return _Shaped(SquaredEuclidean(), self.shape)
 
     def _dense_arithmetic(self, sample: Vectors, precision: Precision) -> Arithmetic:
         if self._allows_single(precision) and sample.n_columns > _NARROW:
@@ -124,7 +121,8 @@ class RadialBasis(Laplacian):
 
 
 class _OfProducts(VectorKernel):
-    sparse_totals = _SparseProducts()
+    def _sparse_arithmetic(self, sample: Sparse, precision: Precision) -> Arithmetic:
+        return Indexed(self.shape, sample, of_distances=False, is_exact=precision == "exact")
 
     def _dense_arithmetic(self, sample: Vectors, precision: Precision) -> Arithmetic:
         single = precision == "single" and self.positive_definite and self._suits_single(sample)
@@ -139,12 +137,11 @@ class _OfProducts(VectorKernel):
 
     def diagonal(self, examples: Vectors) -> Array:
         if isinstance(examples, Dense):
-            norms = np.einsum("ij,ij->i", examples.values, examples.values, dtype=np.float64)
+            totals: Array = np.einsum(
+                "ij,ij->i", examples.values, examples.values, dtype=np.float64
+            )
         else:
-            owners, places = examples.entries()
-            with np.errstate(over="ignore"):
-                norms = np.bincount(owners, examples.values[places] ** 2, len(examples))
-        totals: Array = norms.astype(np.float64)
+            totals = squared_norms(examples.runs)
         apply_shape(self.shape, totals)
         return totals
 
@@ -176,67 +173,10 @@ class Linear(Polynomial):
         super().__init__(1.0, 0.0, 1)
 
     def arithmetic(self, sample: Vectors, precision: Precision) -> Arithmetic:
-        return _Collapsing(
-            super().arithmetic(sample, "exact" if precision == "exact" else "double")
-        )
+        return Collapsing(super().arithmetic(sample, "exact" if precision == "exact" else "double"))
 
     def centred(self, examples: Vectors, anchors: Vectors) -> tuple[Vectors, Array | None]:
         if isinstance(examples, Sparse):
             return examples, None
         centre = median_row(_some_rows(anchors)).astype(np.float64)
         return Dense(examples.values - centre), centre
-
-
-class _Collapsing(Arithmetic):
-    """Sums the references of a linear kernel first, so that a row costs one product."""
-
-    def __init__(self, inner: Arithmetic) -> None:
-        self._inner = inner
-
-    def encode(self, examples: Vectors) -> Any:
-        return self._inner.encode(examples)
-
-    def cost(self, rows: Any, references: Any) -> float:
-        return self._inner.cost(rows, references)
-
-    def sum_cost(self, rows: Any, references: Any, n_sums: int) -> float:
-        return self.cost(rows, references) * (n_sums + 8) / len(references)
-
-    def errors(self, rows: Any) -> Array:
-        return self._inner.errors(rows)
-
-    def blocks(self, references: Any) -> Blocks:
-        return self._inner.blocks(references)
-
-    def sums(self, references: Any, coefficients: Array, edges: Array) -> Sums:
-        parts = [slice(*edge) for edge in pairwise(edges.tolist())]
-        normals: Vectors
-        if isinstance(references, Sparse):
-            matrix = references.to_csr()
-            stack = [sparse.csr_array(coefficients[:, part]) @ matrix[part] for part in parts]
-            normals = Sparse.of(sparse.vstack(stack, "csr").sorted_indices())
-        else:
-            matrix = references.table[references.index]
-            normals = Dense(np.vstack([coefficients[:, part] @ matrix[part] for part in parts]))
-        fill = self.blocks(self.encode(normals))
-
-        def sums(rows: Any) -> Array:
-            block = self.allocate(len(rows), len(normals))
-            fill(rows, block)
-            return block[:, : len(normals)].reshape(len(rows), len(parts), -1)
-
-        return sums
-
-
-def variance(examples: Vectors) -> float:
-    """Return the variance of all cells, zeros included, without a copy of them all."""
-    cells = len(examples) * examples.n_columns
-    if isinstance(examples, Dense):
-        values = examples.values.ravel()
-    else:
-        values = examples.values[examples.entries()[1]]
-    with np.errstate(over="ignore", invalid="ignore"):
-        mean = values.sum(dtype=np.float64) / cells
-        starts = range(0, len(values), 2**16)
-        squares = [np.square(values[start : start + 2**16] - mean).sum() for start in starts]
-        return float((math.fsum(squares) + (cells - len(values)) * mean * mean) / cells)

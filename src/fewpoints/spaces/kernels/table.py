@@ -7,6 +7,7 @@ from fewpoints.spaces.kernels import named
 from fewpoints.spaces.kernels.base import Kernel
 from fewpoints.spaces.kernels.given import PrecomputedKernel, UserKernel
 from fewpoints.spaces.parameters import is_number, is_whole
+from fewpoints.spaces.vectors import variance
 
 
 class KernelSettings(NamedTuple):
@@ -25,7 +26,7 @@ class KernelSettings(NamedTuple):
         """Return the settings with a number for ``gamma``, given the prepared sample."""
         if not (self.reads_gamma and isinstance(self.gamma, str)):
             return self._replace(gamma=float(self.gamma) if self.reads_gamma else 0.0)
-        spread = named.variance(examples) if self.gamma == "scale" else 1.0
+        spread = variance(examples) if self.gamma == "scale" else 1.0
         # The Laplacian kernel's sum grows with the unit, not with its square.
         spread = spread**0.5 if self.kernel == "laplacian" else spread
         gamma = 1 / (examples.n_columns * spread) if spread else 1.0

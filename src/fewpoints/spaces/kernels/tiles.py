@@ -40,6 +40,11 @@ class TableRows:
     def take(self, index: Index) -> "TableRows":
         return TableRows(self.table, self.index[index])
 
+    def combined(self, coefficients: Array, parts: list[slice]) -> "TableRows":
+        """Return each part's rows added up with each row of coefficients."""
+        sums = np.vstack([coefficients[:, part] @ self.table[self.index[part]] for part in parts])
+        return TableRows(frozen(sums), np.arange(len(sums)))
+
 
 class Packed(NamedTuple):
     """References, with each segment filled up to whole panels."""

@@ -1,0 +1,42 @@
+"""The arithmetic of the linear kernel."""
+
+from itertools import pairwise
+from typing import Any
+
+from fewpoints.compiled.jit import Array
+from fewpoints.spaces.kernels.base import Arithmetic, Blocks, Sums
+from fewpoints.spaces.vectors import Vectors
+
+
+class Collapsing(Arithmetic):
+    """Sums the references of a linear kernel first, so that a row costs one product."""
+
+    def __init__(self, inner: Arithmetic) -> None:
+        self._inner = inner
+
+    def encode(self, examples: Vectors) -> Any:
+        return self._inner.encode(examples)
+
+    def cost(self, rows: Any, references: Any) -> float:
+        return self._inner.cost(rows, references)
+
+    def sum_cost(self, rows: Any, references: Any, n_sums: int) -> float:
+        return self.cost(rows, references) * (n_sums + 8) / len(references)
+
+    def errors(self, rows: Any) -> Array:
+        return self._inner.errors(rows)
+
+    def blocks(self, references: Any) -> Blocks:
+        return self._inner.blocks(references)
+
+    def sums(self, references: Any, coefficients: Array, edges: Array) -> Sums:
+        parts = [slice(*edge) for edge in pairwise(edges.tolist())]
+        normals = references.combined(coefficients, parts)
+        fill = self.blocks(normals)
+
+        def sums(rows: Any) -> Array:
+            block = self.allocate(len(rows), len(normals))
+            fill(rows, block)
+            return block[:, : len(normals)].reshape(len(rows), len(parts), -1)
+
+        return sums

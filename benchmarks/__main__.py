@@ -2,7 +2,17 @@
 
 import argparse
 
-from benchmarks import condensing, coresets, distances, harness, neighbours, scale, svm, svm_grid, ucr
+from benchmarks import (
+    condensing,
+    coresets,
+    distances,
+    harness,
+    neighbours,
+    scale,
+    svm,
+    svm_grid,
+    ucr,
+)
 
 SECTIONS = {
     "distances": distances.against_peers,

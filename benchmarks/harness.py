@@ -85,6 +85,8 @@ def describe_machine() -> str:
         "aeon imbalanced-learn"
     )
     installed = {each.name.replace("_", "-"): each.version for each in distributions()}
-    versions = ", ".join(f"{name} {installed[name]}" for name in wanted.split() if name in installed)
+    versions = ", ".join(
+        f"{name} {installed[name]}" for name in wanted.split() if name in installed
+    )
     processor = names[0] if names else platform.machine()
     return f"{processor}, {os.cpu_count()} cores; Python {platform.python_version()}, {versions}"

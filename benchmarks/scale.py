@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from benchmarks import data
-from benchmarks.svm import SETTINGS
 from benchmarks.harness import Row, against, duration, require
+from benchmarks.svm import SETTINGS
 from fewpoints import SVC, CondensedClassifier
 
 

@@ -81,7 +81,9 @@ def _floor(model: Any, X: Any, y: Any) -> float:
     return needed * tiles.seconds / (len(rows) * len(kept))
 
 
-def _compare(name: str, split: data.Split, settings: dict[str, Any]) -> tuple[Row, list[float], Any]:
+def _compare(
+    name: str, split: data.Split, settings: dict[str, Any]
+) -> tuple[Row, list[float], Any]:
     X, y, X_test, y_test = split
     models = {"fewpoints": SVC(**settings)} | peers(**settings)
     if name in _INTELEX_ONLY and "intelex" in models:
@@ -91,7 +93,9 @@ def _compare(name: str, split: data.Split, settings: dict[str, Any]) -> tuple[Ro
     ours, reference = list(models)[:2]
     same = np.mean(answers[ours].answer == answers[reference].answer)
     error = _objective_error(models[ours], models[reference], X, y)
-    require(same >= 0.999 and error < 1e-3, f"{name}: {same:.2%} equal, objectives {error:.1g} apart")
+    require(
+        same >= 0.999 and error < 1e-3, f"{name}: {same:.2%} equal, objectives {error:.1g} apart"
+    )
     row: Row = {
         "set": name,
         "accuracy": f"{np.mean(answers[ours].answer == y_test):.4f}",
@@ -132,5 +136,7 @@ def against_peers() -> Iterator[Row]:
 def on_text() -> Iterator[Row]:
     for name in ("sms_spam_bow", "news20_bow"):
         for kernel in ("linear", "rbf"):
-            row, ratios, _ = _compare(f"{name}, {kernel}", data.bag_of_words(name), {"kernel": kernel})
+            row, ratios, _ = _compare(
+                f"{name}, {kernel}", data.bag_of_words(name), {"kernel": kernel}
+            )
             yield row | _beside(ratios[:2], (1, 1))

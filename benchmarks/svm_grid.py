@@ -49,14 +49,16 @@ def _measure(kernel: str, X: Any, y: Any, weights: Any, C: float) -> tuple[float
 
 def against_scikit_learn() -> Iterator[Row]:
     for n_rows, kernel in product((200, 1000), ("linear", "poly", "rbf", "sigmoid", "precomputed")):
-        ours, peer, apart = np.array([_measure(kernel, *each) for each in _problems(n_rows, kernel)]).T
-        lag = max((ours - peer).max(), 0)
+        ours, peer, apart = np.array(
+            [_measure(kernel, *each) for each in _problems(n_rows, kernel)]
+        ).T
+        lag, ratios = max((ours - peer).max(), 0), peer / ours
         yield {
             "rows": f"{n_rows:,}",
             "kernel": kernel,
             "fits": len(ours),
             "peer cut short": int(np.isnan(apart).sum()),
             "values apart: median, most": f"{np.nanmedian(apart):.0e}, {np.nanmax(apart):.0e}",
-            "speed-up: least, mean": f"{(peer / ours).min():.2g}x, {geometric_mean(peer / ours):.2g}x",
+            "speed-up: least, mean": f"{ratios.min():.2g}x, {geometric_mean(ratios):.2g}x",
             "largest lag": duration(lag) if lag else "none",
         } | against(lag * 1e3, 0 if n_rows == 200 else 3, "{:g} ms", at_most=True)

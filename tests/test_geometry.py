@@ -50,3 +50,10 @@ def test_alternating_points_need_more_than_the_radius_over_the_margin_suggests()
 def test_a_net_needs_a_positive_radius(radius):
     with pytest.raises(ValueError, match="radius"):
         geometry.net([[0], [1]], radius)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "sqeuclidean", "manhattan", "cosine"])
+def test_the_diameter_is_the_largest_distance(metric):
+    X = np.random.default_rng(0).normal(size=(1100, 3))
+    assert geometry.diameter(X, metric=metric) == pytest.approx(pairwise(X, metric=metric).max())
+    assert geometry.diameter(X[:1], metric=metric) == 0

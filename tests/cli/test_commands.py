@@ -188,3 +188,34 @@ def test_tab_separated_text_may_hold_bare_quotation_marks():
         "--metric levenshtein --param normalize=true",
     )
     assert '"Hi" I said' in load("model").prototypes_
+
+
+@pytest.mark.parametrize("kind", ["svc", "coreset"])
+def test_an_svm_is_fitted_saved_and_used(kind):
+    shown = fit(CLEAN, f"--model {kind} --kernel Poly --param c=10 --param gamma=auto --holdout 0")
+    model = load("model")
+    assert (model.kernel, model.C, model.gamma) == ("poly", 10, "auto")
+    assert ("only with held-out rows" in shown.stdout) == (kind == "svc")
+    assert run("predict model data.csv").stdout == LABELS
+    shown = " ".join(run(f"fit sample:digits --model {kind}").stdout.split())
+    assert "Of 179 unseen rows" in shown
+
+
+def test_a_solvers_warning_is_part_of_the_report():
+    result = fit(CLEAN, "--model svc --param max_iter=1")
+    assert (result.exit_code, "Warning:     Solver terminated early" in result.stdout) == (0, True)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--model svc --metric dtw", "--metric does not apply to --model svc"),
+        ("--kernel rbf", "--kernel does not apply to --model condensed"),
+        ("--model coreset --param tol=1", "has no parameter 'tol'"),
+        ("--model svc --kernel precomputed", "cannot hold"),
+        ("--model svc --param C=-1", "C must be a number above 0"),
+    ],
+)
+def test_an_option_that_does_not_suit_the_model_is_refused(options, message):
+    result = fit(CLEAN, options)
+    assert (result.exit_code, message in result.stderr) == (1, True)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 from fewpoints import CondensedClassifier, load, pairwise, save
@@ -133,3 +134,16 @@ def test_a_file_of_format_1_opens_whole():
     assert (model.certificate().n_samples, model.certificate().n_errors) == (6, 1)
     with pytest.raises(ValueError, match="These are the training rows"):
         model.certificate(X, list("aabbba"))
+
+
+@pytest.mark.parametrize("name", ["svc", "coreset"])
+def test_an_svm_of_format_1_opens_whole(name):
+    model = load(Path(__file__).parent / "formats" / f"1-{name}.npz")
+    X, y = np.array([[0, 0], [1, 0.5], [10, 2], [11, 3], [5, 9], [6, 9]]), list("aabbcc")
+    assert (model.kernel, model.degree, model.predict(X).tolist()) == ("poly", 2, y)
+    assert np.array_equal(model.prototypes_, X[model.support_])
+    assert np.allclose(
+        model.decision_function(X), clone(model).fit(X, y).decision_function(X), atol=0.05
+    )
+    with pytest.raises(ValueError, match="These are the training rows"):
+        model.certificate(X, y)

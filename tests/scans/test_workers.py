@@ -87,3 +87,33 @@ def test_shards_and_threads_do_not_change_the_model(method, metric):
                 [condense(sample, method, pruned).kept.tags.tolist() for pruned in (0, 1)]
             )
     assert models[0] == models[1] == models[2]
+
+
+def test_a_task_gets_the_help_of_threads_that_have_run_out_of_tasks():
+    both = threading.Barrier(2, timeout=30)
+
+    def task(is_long):
+        while is_long and len(set(workers.map(lambda _: ident_after_a_pause(), range(4)))) < 2:
+            workers.check()
+        return is_long and workers.map(lambda _: both.wait() >= 0, [0, 1])
+
+    def ident_after_a_pause():
+        threading.Event().wait(0.002)
+        return threading.get_ident()
+
+    with Workers(2) as workers:
+        assert workers.map(task, [False, True]) == [False, [True, True]]
+
+
+def test_a_failure_stops_a_long_task_and_is_the_error_raised():
+    begun = threading.Event()
+
+    def task(fails):
+        while not fails:
+            begun.set()
+            workers.check()
+        begun.wait(30)
+        raise KeyError("mine")
+
+    with Workers(2) as workers, pytest.raises(KeyError, match="mine"):
+        workers.map(task, [False, True])

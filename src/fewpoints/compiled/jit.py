@@ -22,6 +22,7 @@ def _source_stamp() -> str:
     package = Path(__file__).parent.parent
     folders = "compiled", "spaces", "margins"
     files = sorted(file for folder in folders for file in package.glob(f"{folder}/**/*.py"))
+    files.append(package / "scans" / "projections.py")
     return f"{zlib.crc32(b''.join(file.read_bytes() for file in files)):08x}"
 
 

@@ -155,6 +155,7 @@ class CoresetSVC(KernelMachine):
 
         settings, n_choices = _on_grid(self._given_settings(), rows.examples)
         space, n_pairs = make_kernel(settings), len(classes) * (len(classes) - 1) // 2
+        space.require_symmetric(examples)
         by_tag = rows.tag_order
         # The first row is picked in any case, so it may set the centre.
         centred, centre = space.centred(rows.examples, rows.examples.take(by_tag[:1]))
@@ -196,7 +197,7 @@ class CoresetSVC(KernelMachine):
             _settings=settings,
             _evidence=None,
         )
-        self._uncentre(centre)
+        self._finish(centre)
         # Balanced weights depend on every row, and each moves the solution.
         if self.class_weight != "balanced":
             counted = by_tag[np.unique(np.concatenate([each.counted for each in found]))]

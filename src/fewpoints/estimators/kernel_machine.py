@@ -49,17 +49,19 @@ class KernelMachine(KeptRowsClassifier):
 
     @cached_property
     def _decisions(self) -> Decisions:
+        return self._new_decisions()
+
+    def _new_decisions(self) -> Decisions:
         if len(self.n_support_) != len(self.classes_):
             raise ValueError("The model's support vectors do not match its classes.")
         return Decisions(*self._searcher, self.n_support_, self._weights, self._intercepts)
 
-    def _uncentre(self, centre: Array | None) -> None:
-        """Turn intercepts for rows less a centre into those for rows as they are given."""
+    def _finish(self, centre: Array | None) -> None:
+        """Build the predictor. The fit saw the rows less the centre, if there is one."""
         if centre is not None:
-            self._intercepts = 2 * self._intercepts - self._decide(
-                Dense(centre[None]), np.ravel, False
-            )
-            del self._decisions
+            at_centre = self._decide(Dense(centre[None]), np.ravel, False)
+            self._intercepts = 2 * self._intercepts - at_centre
+        self._decisions = self._new_decisions()
 
     def _decide(self, queries: Examples, digest: Callable[[Array], Array], coarse: bool) -> Array:
         with Workers(self.n_jobs, self._searcher[0].threaded) as workers:

@@ -166,6 +166,7 @@ class SVC(KernelMachine):
 
         settings = settings.resolved(examples)
         space, n_pairs = make_kernel(settings), len(classes) * (len(classes) - 1) // 2
+        space.require_symmetric(examples)
         centred, centre = space.centred(examples, examples)
         with (
             Workers(self.n_jobs, space.threaded) as workers,
@@ -193,7 +194,7 @@ class SVC(KernelMachine):
             _settings=settings,
             _evidence=None,
         )
-        self._uncentre(centre)
+        self._finish(centre)
         self._warn_if_unfinished(machines)
         return self
 
@@ -215,7 +216,8 @@ class SVC(KernelMachine):
     def _predict(self, queries: Examples) -> Array:
         count = len(self.classes_)
         if self.break_ties and count > 2:
-            return self.classes_.take(self._scores(queries, for_each_pair=False).argmax(axis=1))
+            best: Array = self._scores(queries, for_each_pair=False).argmax(axis=1)
+            return self.classes_[best]
         # As in scikit-learn, a value of 0 votes here for the higher class, unlike in the scores.
         return self.classes_[
             self._decide(queries, lambda v: tally(v, count, False)[0].argmax(1), True)

@@ -48,6 +48,7 @@ def open_kernel(settings: KernelSettings, P: Any, Q: Any = None) -> tuple[Kernel
     reader = make_kernel(settings)
     collection = reader.collect(P)
     examples = reader.prepare_sample(collection)
+    reader.require_symmetric(examples)
     count = len(examples)
     if Q is not None:
         if reader.takes == "matrix":

@@ -47,7 +47,7 @@ def pair_steps(block: Block, tolerance: float, max_steps: int) -> int:
     epsilon = np.finfo(gram.dtype).eps
 
     rising = falling = n_steps = 0
-    step = 0.0
+    step, is_level = 0.0, False
     while n_steps < max_steps:
         lowest, places = filled(gram, np.inf), filled(gram, 0)
         for slot in range(n_slots):
@@ -58,7 +58,9 @@ def pair_steps(block: Block, tolerance: float, max_steps: int) -> int:
             lowest, places = minimum(slope, lowest), where_less(lowest, slope, places, slot)
         if not least(lowest) < np.inf:
             break
-        rising = _place_of_least(lowest, places, lane_numbers)
+        best = _place_of_least(lowest, places, lane_numbers)
+        # A full step leaves its two rows tied, and rounding must not choose between them.
+        rising = max(rising, falling) if is_level and best in (rising, falling) else best
         own_slope, own = slopes[rising], diagonal[rising]
         # Copies of a row, or an indefinite kernel, leave no curvature to divide by.
         flattest = epsilon * abs(own) + np.finfo(gram.dtype).tiny / epsilon
@@ -80,6 +82,7 @@ def pair_steps(block: Block, tolerance: float, max_steps: int) -> int:
         bend = max(np.float64(own) + diagonal[falling] - 2.0 * gram[rising, falling], flattest)
         room_above, room_below = high[rising] - weights[rising], weights[falling] - low[falling]
         step = min((slopes[falling] - own_slope) / bend, room_above, room_below)
+        is_level = step < min(room_above, room_below)
         weights[rising] = high[rising] if step == room_above else weights[rising] + step
         weights[falling] = low[falling] if step == room_below else weights[falling] - step
         for row in (rising, falling):

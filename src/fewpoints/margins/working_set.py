@@ -55,7 +55,7 @@ class _Goal(NamedTuple):
 
 
 class TooCoarseError(Exception):
-    """The weights have grown so large that float32 cannot meet the tolerance."""
+    """The rows or the weights are so large that float32 cannot meet the tolerance."""
 
 
 class Solver:
@@ -174,10 +174,13 @@ class Solver:
         active, n_new = self._stored.hold(self._rows, active)
         gram, new = self._stored.matrix, active[len(active) - n_new :]
         diagonal = gram.ravel()[:: gram.shape[1] + 1][len(active) - n_new :]
+        errors = self._arithmetic.errors(self._rows.take(new))
+        if self._arithmetic.dtype == np.float32 and not errors.max(initial=0) < 1e-3:
+            raise TooCoarseError  # An outlier, whose own value may be wrong altogether.
         require_finite(diagonal)
         if self._ridge is not None:
             diagonal += self._ridge[new]
-        self._errors[new] = np.abs(diagonal) * self._arithmetic.errors(self._rows.take(new))
+        self._errors[new] = np.abs(diagonal) * errors
         self._effort.record(0, _OVERHEAD + n_new * len(active) * self._sizes.cost, 0)
         state = [each[active] for each in (self.residuals, self.weights, self._low, self._high)]
         return self._step(Block(gram, *state), active, goal)

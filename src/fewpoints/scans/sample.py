@@ -57,6 +57,8 @@ class Rows:
 
     def positions(self, tags: Array) -> Array:
         """Return where those of the tags lie that are among these rows."""
+        if not len(self):
+            return self.tag_order
         ranks = self.tags.searchsorted(tags, sorter=self.tag_order)
         positions = self.tag_order.take(ranks, mode="clip")
         return positions[self.tags[positions] == tags]  # type: ignore[no-any-return]

@@ -113,6 +113,9 @@ class Kernel(Domain[Prepared]):
     def diagonal(self, examples: Prepared) -> Array:
         """Return each example's value with itself."""
 
+    def require_symmetric(self, sample: Prepared) -> None:
+        """Raise if a kernel that the user supplied is seen not to be symmetric."""
+
     def rounding(self, examples: Prepared) -> float:
         """Bound the error of an "exact" value, as a share of sqrt(K(a, a) K(b, b))."""
         return 0.0

@@ -46,6 +46,10 @@ class UserKernel(ObjectDomain, Kernel[Objects]):
     def arithmetic(self, sample: Objects, precision: Precision) -> Arithmetic:
         return Blockwise(self)
 
+    def require_symmetric(self, sample: Objects) -> None:
+        some = sample.take(slice(None, None, len(sample) // _DIAGONAL_STEP + 1))
+        self.block(some, some)
+
     def diagonal(self, examples: Objects) -> Array:
         starts = range(0, len(examples), _DIAGONAL_STEP)
         parts = (examples.take(slice(start, start + _DIAGONAL_STEP)) for start in starts)
@@ -62,8 +66,7 @@ class UserKernel(ObjectDomain, Kernel[Objects]):
 class PrecomputedKernel(MatrixDomain, Kernel[MatrixRows]):
     """A matrix of kernel values."""
 
-    def prepare_sample(self, collection: Any) -> MatrixRows:
-        sample = super().prepare_sample(collection)
+    def require_symmetric(self, sample: MatrixRows) -> None:
         if place := _asymmetry(sample.matrix):
             (i, j), matrix = place, sample.matrix
             raise RowError(
@@ -71,7 +74,6 @@ class PrecomputedKernel(MatrixDomain, Kernel[MatrixRows]):
                 f"has {matrix[i, j]:g} in column {j}, but row {j} has {matrix[j, i]:g} in column "
                 f"{i}. A kernel matrix must be symmetric.",
             )
-        return sample
 
     def arithmetic(self, sample: MatrixRows, precision: Precision) -> Arithmetic:
         return Blockwise(self)

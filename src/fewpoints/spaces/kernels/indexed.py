@@ -137,7 +137,7 @@ def _index(runs: Runs, n_columns: int, norms: Array, often: int) -> _References:
     for row in range(count):
         found.norms[row] = norms[row]
         for place in range(starts[row], starts[row] + lengths[row]):
-            column = np.uintp(columns[place])
+            column = columns[place]
             if places[column] >= 0:
                 frequent[row // _WIDTH, places[column], row % _WIDTH] = values[place]
             else:

@@ -3,6 +3,7 @@
 import argparse
 
 from benchmarks import (
+    budgets,
     condensing,
     coresets,
     distances,
@@ -24,6 +25,12 @@ SECTIONS = {
     "prune": condensing.pruning,
     "methods": condensing.other_methods,
     "scale": scale.million_rows,
+    "budget": budgets.under_any_distance,
+    "budget-others": budgets.without_targets,
+    "budget-nearest": budgets.nearest_on_vectors,
+    "budget-span": budgets.span_on_vectors,
+    "budget-auto": budgets.automatic_sizes,
+    "budget-speed": budgets.against_full_dtw,
     "svm": svm.against_peers,
     "svm-text": svm.on_text,
     "svm-grid": svm_grid.against_scikit_learn,

@@ -36,8 +36,8 @@ def stored(name: str) -> Split:
     return Split(*parts)
 
 
-def bag_of_words(name: str) -> Split:
-    """Return a set of word counts as CSR rows, weighted by tf-idf and of unit length."""
+def word_counts(name: str) -> Split:
+    """Return a set of CSR rows as stored."""
     with np.load(folder() / f"{name}.npz") as file:
         X, X_test = (
             sparse.csr_matrix(
@@ -47,9 +47,14 @@ def bag_of_words(name: str) -> Split:
             )
             for part in ("train", "test")
         )
-        weighting = TfidfTransformer().fit(X)
-        X, X_test = weighting.transform(X), weighting.transform(X_test)
         return Split(X, file["y_train"], X_test, file["y_test"])
+
+
+def bag_of_words(name: str) -> Split:
+    """Return word counts weighted by tf-idf, and of unit length."""
+    X, y, X_test, y_test = word_counts(name)
+    weighting = TfidfTransformer().fit(X)
+    return Split(weighting.transform(X), y, weighting.transform(X_test), y_test)
 
 
 def vectors(name: str) -> Split:

@@ -25,7 +25,7 @@ def race(
     """Return each one's best time, taking turns so that drift affects all alike.
 
     Each runs until it has used ``patience`` seconds. The first run may compile, so it
-    counts towards that only if it takes over half a minute.
+    counts towards that only if it takes longer than compiling can.
     """
     best = dict.fromkeys(contestants, Timing(math.inf, None))
     spent = dict.fromkeys(contestants, 0.0)
@@ -36,7 +36,7 @@ def race(
                 start = time.perf_counter()
                 answer = run()
                 seconds = time.perf_counter() - start
-                spent[name] += seconds if turn or seconds > 30 else 0
+                spent[name] += seconds if turn or seconds > 14 else 0
                 best[name] = Timing(min(seconds, best[name].seconds), answer)
     return best
 

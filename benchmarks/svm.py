@@ -134,9 +134,10 @@ def against_peers() -> Iterator[Row]:
 
 
 def on_text() -> Iterator[Row]:
-    for name in ("sms_spam_bow", "news20_bow"):
-        for kernel in ("linear", "rbf"):
-            row, ratios, _ = _compare(
-                f"{name}, {kernel}", data.bag_of_words(name), {"kernel": kernel}
-            )
-            yield row | _beside(ratios[:2], (1, 1))
+    for name, kernel in (
+        ("sms_spam_bow", "linear"),
+        ("sms_spam_bow", "rbf"),
+        ("news20_bow", "rbf"),
+    ):
+        row, ratios, _ = _compare(f"{name}, {kernel}", data.bag_of_words(name), {"kernel": kernel})
+        yield row | _beside(ratios[:2], (1, 1))

@@ -8,7 +8,11 @@ if TYPE_CHECKING:
     from fewpoints.distances import pairwise
     from fewpoints.estimators.certificate import Certificate
     from fewpoints.estimators.condensed import CondensedClassifier
+    from fewpoints.estimators.condenser import Condenser
     from fewpoints.estimators.coreset_svc import CoresetSVC
+    from fewpoints.estimators.projections import MarginProjection, SpanProjection
+    from fewpoints.estimators.prototype import PrototypeClassifier
+    from fewpoints.estimators.span import SpanClassifier
     from fewpoints.estimators.svc import SVC
     from fewpoints.files.model_file import load, save
     from fewpoints.spaces.callables import batched
@@ -20,7 +24,12 @@ __all__ = [
     "SVC",
     "Certificate",
     "CondensedClassifier",
+    "Condenser",
     "CoresetSVC",
+    "MarginProjection",
+    "PrototypeClassifier",
+    "SpanClassifier",
+    "SpanProjection",
     "batched",
     "bounds",
     "datasets",
@@ -36,6 +45,11 @@ _HOMES = {
     "Certificate": "estimators.certificate",
     "CondensedClassifier": "estimators.condensed",
     "CoresetSVC": "estimators.coreset_svc",
+    "Condenser": "estimators.condenser",
+    "MarginProjection": "estimators.projections",
+    "SpanProjection": "estimators.projections",
+    "PrototypeClassifier": "estimators.prototype",
+    "SpanClassifier": "estimators.span",
     "SVC": "estimators.svc",
     "batched": "spaces.callables",
     "kept_columns": "spaces.precomputed",

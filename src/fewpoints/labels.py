@@ -72,7 +72,9 @@ def check_weights(sample_weight: Any, n_rows: int, negative_is_zero: bool = Fals
         weights = np.maximum(weights, 0)
     if not (usable := (weights >= 0) & (weights < np.inf)).all():
         row = int(usable.argmin())
-        raise RowError(row, f"has the weight {weights[row]}; weights are finite and not negative.")
+        raise RowError(
+            row, f"has the weight {weights[row]}; a weight is a finite number, 0 or more."
+        )
     return weights
 
 

@@ -28,7 +28,8 @@ def run(command, text=None, encoding="utf-8"):
 
 
 def fit(text, options="", **keywords):
-    return run(f"fit data.csv -o model {options}", text, **keywords)
+    # This model labels every training row right, so its answers show what was read.
+    return run(f"fit data.csv -o model --model condensed {options}", text, **keywords)
 
 
 def test_the_demo_prints_rows_kept_accuracy_and_the_bound():
@@ -41,7 +42,9 @@ def test_the_demo_prints_rows_kept_accuracy_and_the_bound():
 
 
 def test_without_a_holdout_the_compression_bound_is_shown():
-    shown = run("fit sample:iris --holdout 0 --method hart --prune -o model").stdout
+    shown = run(
+        "fit sample:iris --holdout 0 --model condensed --method hart --prune -o model"
+    ).stdout
     assert " ".join(str(load("model").certificate()).split()) in " ".join(shown.split())
 
 
@@ -210,6 +213,9 @@ def test_a_solvers_warning_is_part_of_the_report():
     ("options", "message"),
     [
         ("--model svc --metric dtw", "--metric does not apply to --model svc"),
+        ("--keep 5", "--keep does not apply to --model condensed"),
+        ("--model span --keep 0.5", "--keep takes a number of rows"),
+        ("--model prototype --keep 1%", "less than one row"),
         ("--kernel rbf", "--kernel does not apply to --model condensed"),
         ("--model coreset --param tol=1", "has no parameter 'tol'"),
         ("--model svc --kernel precomputed", "cannot hold"),
@@ -219,3 +225,21 @@ def test_a_solvers_warning_is_part_of_the_report():
 def test_an_option_that_does_not_suit_the_model_is_refused(options, message):
     result = fit(CLEAN, options)
     assert (result.exit_code, message in result.stderr) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("options", "kind", "size"),
+    [
+        ("--keep 2%", "SpanClassifier", 32),
+        ("--keep 25 --kernel poly --param degree=2", "SpanClassifier", 25),
+        (
+            "--model prototype --keep 2,5% --metric minkowski --param p=0.5",
+            "PrototypeClassifier",
+            40,
+        ),
+    ],
+)
+def test_keep_sets_the_budget(options, kind, size):
+    assert f"Rows kept:   {size} of 1,618" in run(f"fit sample:digits -o model {options}").stdout
+    assert type(load("model")).__name__ == kind
+    assert len(set(run("predict model sample:digits").stdout.split())) == 10

@@ -12,4 +12,5 @@ class SVC(fewpoints.SVC):
         return super().fit(X, y, sample_weight)
 
 
-sklearn.svm.SVC = SVC
+def pytest_configure():
+    sklearn.svm.SVC = SVC

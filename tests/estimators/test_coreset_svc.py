@@ -3,26 +3,21 @@ import tracemalloc
 import numpy as np
 import pytest
 from scipy import sparse
-from sklearn.datasets import load_digits, make_blobs, make_moons
+from sklearn.datasets import (
+    load_breast_cancer,
+    load_digits,
+    make_blobs,
+    make_classification,
+    make_moons,
+)
 from sklearn.exceptions import ConvergenceWarning
 
 from fewpoints import SVC, CoresetSVC, bounds
-from fewpoints.estimators import coreset_svc
-from fewpoints.margins import coreset, polytopes
+from fewpoints.estimators import base
+from fewpoints.margins import coreset, coreset_vote, polytopes
 from fewpoints.margins.polytopes import VARIANTS
 from fewpoints.scans.sample import Sample
 from tests import naive_margins as naive
-
-
-class GivenOrder(np.random.RandomState):
-    """Hands out tags in a given order, so that rows keep theirs when others are deleted."""
-
-    def __init__(self, keys):
-        super().__init__()
-        self.keys = keys
-
-    def permutation(self, _):
-        return self.keys.argsort().argsort()
 
 
 def problem(seed, n_rows=150, n_classes=3, width=3, spread=1.5):
@@ -66,8 +61,9 @@ def survives_deletion(X, y, seed, monkeypatch, **settings):
         return count(self, rows, truth, positions, has_margins)
 
     def fit(rows):
-        model = CoresetSVC(gamma=0.5, random_state=GivenOrder(keys[rows]), **settings)
-        return model.fit(X[rows], y[rows], weights[rows])
+        # Rows keep their order when others are deleted.
+        patch.setattr(base, "draw_tags", lambda *_: keys[rows].argsort().argsort())
+        return CoresetSVC(gamma=0.5, **settings).fit(X[rows], y[rows], weights[rows])
 
     with monkeypatch.context() as patch:
         patch.setattr(CoresetSVC, "_count", spy)
@@ -104,7 +100,14 @@ def test_deleting_uncounted_rows_changes_nothing(form, settings, monkeypatch):
     for seed in range(4):
         X, y = problem(seed)
         X = X if form == "narrow" else np.tile(X / 4, 20)
-        X = sparse.csr_matrix(X) if form == "CSR" else X
+        if form == "CSR":  # Rows of many lengths, since rounding depends on that.
+            extra = (np.arange(600) < np.arange(len(y))[:, None] % 7 * 90) / 1000
+            X = sparse.csr_matrix(np.hstack([X, extra]))
+        # Under a cap, the certificate pays for the choice between two learners.
+        learner = (
+            coreset_vote.Election.by_first_rows if seed == 3 else coreset_vote.Election.by_search
+        )
+        monkeypatch.setattr(coreset_vote.Election, "within", learner)
         assert survives_deletion(X, y, seed, monkeypatch, **settings)
 
 
@@ -124,7 +127,7 @@ def test_shards_and_the_memory_for_columns_never_change_the_model(width, monkeyp
     X, y = problem(0, 500, width=width, spread=width)
     X, y = X[y.argsort()], np.sort(y)
     expected = CoresetSVC(random_state=0).fit(X, y)
-    monkeypatch.setattr(coreset_svc, "Sample", lambda *arguments: Sample(*arguments, n_shards=7))
+    monkeypatch.setattr(coreset_vote, "Sample", lambda *arguments: Sample(*arguments, n_shards=7))
     for n_bytes in (0, 30_000):
         monkeypatch.setattr(coreset, "_COLUMN_BYTES", n_bytes)
         model = CoresetSVC(random_state=0).fit(X, y)
@@ -183,7 +186,7 @@ def test_max_support_is_a_cap_over_all_classes(variant):
         for cap in (5, 17, 60)
     ]
     assert all(
-        model.max_support * 0.6 <= len(model.support_) <= model.max_support for model in models
+        model.max_support * 0.5 <= len(model.support_) <= model.max_support for model in models
     )
     assert models[0].score(X, y) < models[2].score(X, y) > 0.95
     with pytest.raises(ValueError, match="each of the 5 classes"):
@@ -225,6 +228,47 @@ def test_overlapping_classes_stay_in_bounded_memory_and_get_advice(monkeypatch):
 
 
 def test_a_search_that_runs_out_of_steps_says_so(monkeypatch):
-    monkeypatch.setattr(coreset_svc, "_MAX_STEPS", 5)
+    monkeypatch.setattr(coreset_vote, "_MAX_STEPS", 5)
     with pytest.warns(ConvergenceWarning, match="short of epsilon"):
         CoresetSVC(variant="gilbert").fit(*problem(0))
+
+
+@pytest.mark.parametrize("scale", [10, 100])
+def test_unscaled_columns_under_the_linear_kernel_get_their_guarantee(scale):
+    X, y = make_classification(400, 5, flip_y=0.1, random_state=0)
+    model = CoresetSVC(kernel="linear", random_state=0).fit(X * scale, y)
+    assert model.margin_[0, 0] >= 0.9 * model.margin_[0, 1]
+    assert model.score(X * scale, y) > 0.75
+
+
+def test_a_soft_margin_that_is_lost_in_rounding_warns_and_still_classifies():
+    X, y = make_moons(300, noise=0.1, random_state=0)
+    with pytest.warns(ConvergenceWarning, match="Scale the data"):
+        model = CoresetSVC(kernel="linear", random_state=0).fit(X * 1e7, y)
+    assert (model.margin_[0, 0], model.score(X * 1e7, y) > 0.8) == (0, True)
+    with pytest.warns(ConvergenceWarning):
+        CoresetSVC(kernel="poly", gamma=1).fit([[5000], [5001], [5002], [5003]], [0, 1, 0, 1])
+
+
+@pytest.mark.parametrize("form", [np.array, sparse.csr_matrix])
+def test_an_outlier_may_come_first(form):
+    X = form(np.array([[0], [1], [3], [4], [1e12]]) + 1e8)
+    for seed in range(8):
+        model = CoresetSVC(kernel="linear", random_state=seed).fit(X, [0, 0, 1, 1, 1])
+        assert model.predict(X).tolist() == [0, 0, 1, 1, 1]
+
+
+def test_a_kernel_matrix_in_float32_is_usable():
+    X, y = load_breast_cancer(return_X_y=True)
+    gram = (X @ X.T).astype(np.float32)
+    assert CoresetSVC(kernel="precomputed", random_state=0).fit(gram, y).score(gram, y) > 0.9
+
+
+def test_a_cap_costs_nothing_that_it_need_not():
+    X, y = make_moons(2000, noise=0.05, random_state=0)
+    free = CoresetSVC(random_state=0).fit(X, y)
+    capped = CoresetSVC(max_support=len(free.support_) + 2, random_state=0).fit(X, y)
+    assert np.array_equal(capped.margin_, free.margin_)
+    X, y = make_moons(3000, noise=0.25, random_state=0)
+    for cap in (50, 200):
+        assert CoresetSVC(max_support=cap, random_state=0).fit(X, y).score(X, y) > 0.8

@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from scipy import sparse
@@ -5,6 +7,7 @@ from sklearn import svm
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import load_digits, make_classification
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.feature_selection import SelectFromModel
 
 from fewpoints import SVC
 from tests import naive_margins as naive
@@ -27,7 +30,7 @@ def problem(n_classes, form="dense", n_rows=90):
 
 def test_parameters_and_defaults_are_scikit_learns():
     ours, theirs = SVC().get_params(), svm.SVC().get_params()
-    assert ours.pop("n_jobs") is None
+    assert (ours.pop("n_jobs"), "n_jobs" in theirs) == (None, False)
     assert ours | {"probability": None} == theirs | {"probability": None}
 
 
@@ -181,3 +184,21 @@ def test_only_unseen_rows_give_a_certificate():
 def test_a_bad_parameter_is_named(bad):
     with pytest.raises(ValueError, match=f"{next(iter(bad))} must be"):
         SVC(**bad).fit([[0], [1]], [0, 1])
+
+
+def test_sparse_coefficients_serve_feature_selection():
+    X, y = problem(4, "CSR")
+    ours = SelectFromModel(SVC(kernel="linear"), max_features=3).fit(X, y)
+    theirs = SelectFromModel(svm.SVC(kernel="linear"), max_features=3).fit(X.toarray(), y)
+    assert np.array_equal(ours.get_support(), theirs.get_support())
+
+
+def test_many_classes_under_the_linear_kernel_stay_small():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(400, 512)), np.arange(400) % 100
+    SVC(kernel="linear").fit(X, y).predict(X[:1])
+    tracemalloc.start()
+    assert SVC(kernel="linear").fit(X, y).predict(X[:9]).tolist() == list(range(9))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 25e6

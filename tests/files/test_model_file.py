@@ -147,3 +147,16 @@ def test_an_svm_of_format_1_opens_whole(name):
     )
     with pytest.raises(ValueError, match="These are the training rows"):
         model.certificate(X, y)
+
+
+@pytest.mark.parametrize("name", ["span", "prototype"])
+def test_a_budgeted_model_of_format_1_opens_whole(name):
+    model = load(Path(__file__).parent / "formats" / f"1-{name}.npz")
+    words, labels = ["cat", "cart", "card", "lemon", "melon", "lemons"], list("cccfff")
+    assert (model.metric, model.path_["size"][-1], model.predict(words).tolist()) == (
+        "levenshtein",
+        3,
+        labels,
+    )
+    assert model.prototypes_ == [words[row] for row in model.support_]
+    assert name == "prototype" or model.predict_proba(["cat"])[0, 0] > 0.6

@@ -181,3 +181,17 @@ def test_the_diameter_in_feature_space(kernel):
 def test_bad_input_is_named(options, message):
     with pytest.raises(ValueError, match=message):
         geometry.polytope_distance(SQUARE, **options)
+
+
+@pytest.mark.parametrize("seed", [321, 344, 477, 485])
+def test_a_trace_of_weight_does_not_stop_pairwise_steps(seed):
+    rng = np.random.default_rng(seed)
+    P, Q = rng.integers(-2, 3, (6, 3)), np.add(rng.integers(-2, 3, (6, 3)), [2, 1, 1])
+    found = geometry.polytope_distance(P, Q, variant="pairwise")
+    assert found.lower >= 0.99 * found.upper
+
+
+@pytest.mark.parametrize("size", [1e-170, 1.7e-162, 1e-100, 1e100])
+def test_the_bounds_hold_at_any_size(size):
+    found = geometry.polytope_distance([[size]])
+    assert found.lower <= size <= found.upper

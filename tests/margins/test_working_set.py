@@ -83,3 +83,12 @@ def test_stored_values_follow_any_changes_of_rows(width, precision, workers):
         assert np.array_equal(np.sort(order), wanted)
         assert np.allclose(stored.matrix[:, :size], true[np.ix_(order, order)], atol=1e-5)
         assert not stored.matrix[:, size:].any()
+
+
+@pytest.mark.parametrize("gamma", [30, 1e3])
+def test_a_kernel_that_is_nearly_the_identity_converges(gamma):
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(2000, 5))
+        y = X[:, 0] + rng.normal(size=2000) > 0
+        assert SVC(gamma=gamma).fit(X, y).score(X, y) > 0.99

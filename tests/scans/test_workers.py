@@ -7,7 +7,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from fewpoints import CondensedClassifier, pairwise
 from fewpoints.condensing import METHODS, condense
-from fewpoints.scans.sample import Rows, Sample
+from fewpoints.scans.sample import Rows, Sample, draw_tags
 from fewpoints.scans.workers import Workers
 from fewpoints.spaces import make_space
 from tests import naive
@@ -117,3 +117,8 @@ def test_a_failure_stops_a_long_task_and_is_the_error_raised():
 
     with Workers(2) as workers, pytest.raises(KeyError, match="mine"):
         workers.map(task, [False, True])
+
+
+def test_the_seed_that_shuffled_the_data_does_not_sort_it_again():
+    shuffled = np.random.RandomState(0).permutation(1000)
+    assert abs(np.corrcoef(shuffled, draw_tags(1000, np.random.RandomState(0)))[0, 1]) < 0.15

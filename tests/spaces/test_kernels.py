@@ -74,7 +74,7 @@ def test_exact_values_depend_on_their_pair_alone_and_are_within_their_bound(name
         "laplacian": np.exp(-naive.GAMMA * gaps.sum(axis=2)),
     }.get(name)
     true = naive.KERNELS[name](X, X) if true is None else true
-    lengths = np.sqrt(true.diagonal())
+    lengths = kernel.lengths(examples)
     assert (np.abs(block - true) <= kernel.rounding(examples) * np.outer(lengths, lengths)).all()
 
 

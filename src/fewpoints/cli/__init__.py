@@ -33,6 +33,8 @@ Jobs = Annotated[int | None, Option(help="The number of threads; by default, all
 
 
 class ModelKind(StrEnum):
+    span = "span"
+    prototype = "prototype"
     condensed = "condensed"
     svc = "svc"
     coreset = "coreset"
@@ -65,15 +67,20 @@ def fit(
         ModelKind,
         Option(
             case_sensitive=False,
-            help="The nearest of few rows; the exact SVM; or an SVM from few vectors.",
+            help="A margin rule on a budget of rows; the nearest row on a budget; the nearest row "
+            "with no training error; the exact SVM; or an SVM from few vectors.",
         ),
-    ] = ModelKind.condensed,
+    ] = ModelKind.span,
+    keep: Annotated[
+        str | None,
+        Option(metavar="SIZE", help="Span and prototype: 200 rows, or 2% of them; else chosen."),
+    ] = None,
     metric: Annotated[
         str | None,
         Option(
             metavar="NAME",
-            help="Condensed: euclidean (the default), sqeuclidean, manhattan, cosine, minkowski, "
-            "jensenshannon, dtw (each row is a series) or levenshtein (one column of text).",
+            help="euclidean, sqeuclidean, manhattan, cosine, minkowski, jensenshannon, dtw (each "
+            "row is a series) or levenshtein (one column of text).",
         ),
     ] = None,
     method: Annotated[
@@ -85,13 +92,13 @@ def fit(
     ] = False,
     kernel: Annotated[
         str | None,
-        Option(metavar="NAME", help="SVMs: rbf (the default), linear, poly, laplacian or sigmoid."),
+        Option(metavar="NAME", help="SVMs and span: rbf, linear, poly, laplacian or sigmoid."),
     ] = None,
     param: Annotated[
         list[str] | None,
         Option(
             metavar="KEY=VALUE",
-            help="A parameter of the metric, as in p=0.5, or of the SVM, as in C=10.",
+            help="A parameter of the metric, as in p=0.5, or of the model, as in C=10.",
         ),
     ] = None,
     holdout: Annotated[float, Option(help="The share of rows set aside for testing.")] = 0.1,
@@ -109,7 +116,7 @@ def fit(
 
     with _plain_errors():
         choices = {"metric": metric, "method": method, "prune": prune, "kernel": kernel}
-        classifier = configure(model, choices, param or [], seed, jobs)
+        classifier = configure(model, choices, keep, param or [], seed, jobs)
         source = Source(file, header, separator, decimal_comma, encoding)
         print(commands.fit(classifier, source, label, holdout, output))
 

@@ -2,23 +2,45 @@
 
 import ast
 import math
+import re
 import sys
+from fractions import Fraction
 from typing import Any
 
 from fewpoints.estimators.condensed import CondensedClassifier
 from fewpoints.estimators.coreset_svc import CoresetSVC
-from fewpoints.estimators.kernel_machine import KernelMachine
+from fewpoints.estimators.prototype import PrototypeClassifier
+from fewpoints.estimators.span import SpanClassifier
 from fewpoints.estimators.svc import SVC
 from fewpoints.spaces import make_space
 from fewpoints.spaces.kernels import KernelSettings, make_kernel
 
-_MODELS: dict[str, Any] = {"condensed": CondensedClassifier, "svc": SVC, "coreset": CoresetSVC}
+_MODELS: dict[str, Any] = {
+    "span": SpanClassifier,
+    "prototype": PrototypeClassifier,
+    "condensed": CondensedClassifier,
+    "svc": SVC,
+    "coreset": CoresetSVC,
+}
 # These have options of their own.
-_NOT_PARAMS = {"kernel", "n_jobs", "random_state", "verbose"}
+_NOT_PARAMS = {
+    "kernel",
+    "metric",
+    "metric_params",
+    "n_prototypes",
+    "n_jobs",
+    "random_state",
+    "verbose",
+}
 
 
 def configure(
-    kind: str, choices: dict[str, Any], params: list[str], seed: int, jobs: int | None
+    kind: str,
+    choices: dict[str, Any],
+    keep: str | None,
+    params: list[str],
+    seed: int,
+    jobs: int | None,
 ) -> Any:
     """Return the model. ``choices`` holds options named after parameters, None if not given."""
     model = _MODELS[kind](random_state=seed, n_jobs=jobs, verbose=sys.stderr.isatty())
@@ -29,17 +51,36 @@ def configure(
         if name not in known:
             raise ValueError(f"--{name} does not apply to --model {kind}.")
         model.set_params(**{name: value.lower() if isinstance(value, str) else value})
-    given = dict(map(_parse_param, params))
-    if "metric_params" in known:
-        return model.set_params(metric_params=given or None)
+    if keep is not None:
+        if "n_prototypes" not in known:
+            raise ValueError(f"--keep does not apply to --model {kind}.")
+        model.set_params(n_prototypes=_parse_keep(keep))
     names = {name.lower(): name for name in known if name not in _NOT_PARAMS}
-    for key, value in given.items():
-        if key.lower() not in names:
+    for key, value in map(_parse_param, params):
+        if key.lower() in names:
+            model.set_params(**{names[key.lower()]: value})
+        elif "metric_params" in known:
+            model.set_params(metric_params=(model.metric_params or {}) | {key: value})
+        else:
             raise ValueError(
                 f"--model {kind} has no parameter {key!r}. It takes {', '.join(names.values())}."
             )
-        model.set_params(**{names[key.lower()]: value})
     return model
+
+
+def _parse_keep(text: str) -> int | float | str:
+    text = text.strip().lower()
+    if text == "auto":
+        return text
+    if re.fullmatch(r"[0-9]+", text) and int(text):
+        return int(text)
+    if found := re.fullmatch(r"([0-9]*[.,]?[0-9]+) *%", text):
+        share = Fraction(found[1].replace(",", ".")) / 100
+        if 0 < share <= 1:
+            return sys.maxsize if share == 1 else float(share)
+    raise ValueError(
+        f"--keep takes a number of rows, as in 200, or a share, as in 2%, not {text!r}."
+    )
 
 
 def _parse_param(text: str) -> tuple[str, Any]:
@@ -56,7 +97,7 @@ def _parse_param(text: str) -> tuple[str, Any]:
 
 def kind_of_input(model: Any) -> str:
     """Return what the model takes, if a table can hold that."""
-    if isinstance(model, KernelMachine):
+    if getattr(model, "kernel", None) is not None:
         name, kind = model.kernel, make_kernel(KernelSettings(model.kernel)).takes
     else:
         name, kind = model.metric, make_space(model.metric, model.metric_params).takes

@@ -44,7 +44,7 @@ def _compiled(function: Function, nogil: bool) -> Function:
     # numba watches only the kernel's own file. Its cache is named after the kernel,
     # so a stamp in the name retires it when a callee elsewhere changes.
     function.__qualname__ += f"_{_STAMP}"
-    compiled = numba.njit(function, nogil=nogil, error_model="numpy")
+    compiled = numba.njit(function, nogil=nogil, error_model="numpy", no_cfunc_wrapper=True)
     try:
         compiled.enable_caching()
     except RuntimeError:  # No writable cache folder: compile in each process.
@@ -57,6 +57,11 @@ def inlined(function: Function) -> Function:
     return cast(
         Function, extending.register_jitable(error_model="numpy", forceinline=True)(function)
     )
+
+
+def compact(function: Function) -> Function:
+    """Like ``inlined``, for a helper with loops of its own: leaving it a call compiles sooner."""
+    return cast(Function, extending.register_jitable(error_model="numpy")(function))
 
 
 def intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from fewpoints.condensing import METHODS, condense
 from fewpoints.estimators.certificate import BoundName, Evidence
-from fewpoints.estimators.nearest_rule import NearestRule
+from fewpoints.estimators.nearest_rule import Choice, NearestRule
 from fewpoints.estimators.progress import kept_counter
 from fewpoints.scans.sample import Rows, Sample
 from fewpoints.scans.workers import Workers
@@ -80,7 +80,7 @@ class CondensedClassifier(NearestRule):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def _choose(self, space: Space[Any], rows: Rows, workers: Workers) -> tuple[Rows, Evidence]:
+    def _choose(self, space: Space[Any], rows: Rows, workers: Workers) -> Choice:
         if not isinstance(self.method, str) or self.method not in METHODS:
             raise ValueError(f"Unknown method {self.method!r}. Use {', '.join(METHODS)}.")
         with kept_counter(self.verbose, len(rows)) as show:
@@ -90,4 +90,12 @@ class CondensedClassifier(NearestRule):
         # Balanced weights depend on every row, so deleting one could turn a vote.
         stable = found.preferent and self.class_weight != "balanced"
         bound: BoundName = "stable_compression" if stable else "compression"
-        return found.kept, Evidence(bound, len(rows), len(found.counted), len(found.mislabelled))
+        evidence = Evidence(bound, len(rows), len(found.counted), len(found.mislabelled))
+        return Choice(found.kept, evidence, {})
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        # Without this, scikit-learn's checks demand that class weights overrule the
+        # labels of distinct rows, which a rule with no training error cannot do.
+        tags.classifier_tags.poor_score = True
+        return tags

@@ -8,21 +8,34 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from fewpoints.compiled.jit import Array
-from fewpoints.estimators.base import Training
 from fewpoints.estimators.certificate import Evidence
-from fewpoints.estimators.kernel_machine import KernelMachine, require_two_classes
+from fewpoints.estimators.kept_rows import Training
+from fewpoints.estimators.kernel_machine import KernelMachine
 from fewpoints.estimators.progress import progress_bar
-from fewpoints.margins import coreset
+from fewpoints.margins.coreset import Coreset
+from fewpoints.margins.coreset_vote import Election
 from fewpoints.margins.one_vs_one import class_pairs
 from fewpoints.margins.polytopes import Aim
 from fewpoints.scans.products import seems_definite
-from fewpoints.scans.sample import Rows, Sample
+from fewpoints.scans.sample import Rows
 from fewpoints.scans.workers import Workers
 from fewpoints.spaces import Examples
 from fewpoints.spaces.kernels import KernelSettings, make_kernel
 from fewpoints.spaces.parameters import is_whole, positive
 
-_MAX_STEPS = 200_000
+# The linear kernel is centred on the median of the first rows, which no outlier can move.
+_ANCHORS = 5
+
+
+def _require_separated(pairs: list[Coreset], classes: Array) -> None:
+    for each, pair in zip(pairs, class_pairs(len(classes)), strict=True):
+        if each.touches:
+            first, second = classes[list(pair)].tolist()
+            raise ValueError(
+                f"No hard margin can separate the classes {first!r} and {second!r}: under this "
+                "kernel their convex hulls overlap, or are too close for rounding to tell. Use a "
+                "finite C, such as 100, and scale the columns."
+            )
 
 
 def _on_grid(settings: KernelSettings, examples: Examples) -> tuple[KernelSettings, int]:
@@ -143,9 +156,7 @@ class CoresetSVC(KernelMachine):
         aim = Aim.checked(self.epsilon, self.variant, positive("C", self.C, or_infinite=True))
         collection, examples = self._read(make_kernel(self._given_settings()), X)
         classes, rows, n_ignored = self._label(examples, y, sample_weight)
-        has_rows = np.bincount(rows.labels) > 0
-        require_two_classes(int(has_rows.sum()), len(classes))
-        classes, labels = classes[: len(has_rows)][has_rows], (np.cumsum(has_rows) - 1)[rows.labels]
+        classes, rows = self._two_or_more(classes, rows)
         most = self.max_support
         if not (most is None or (is_whole(most) and most >= len(classes))):
             raise ValueError(
@@ -156,70 +167,43 @@ class CoresetSVC(KernelMachine):
         settings, n_choices = _on_grid(self._given_settings(), rows.examples)
         space, n_pairs = make_kernel(settings), len(classes) * (len(classes) - 1) // 2
         space.require_symmetric(examples)
-        by_tag = rows.tag_order
-        # The first row is picked in any case, so it may set the centre.
-        centred, centre = space.centred(rows.examples, rows.examples.take(by_tag[:1]))
+        first_rows = rows.tag_order[:_ANCHORS]
+        centred, centre = space.centred(rows.examples, rows.examples.take(first_rows))
         with (
             Workers(self.n_jobs, space.threaded) as workers,
             progress_bar(self.verbose, f"Fitting {len(rows):,} rows", n_pairs) as show,
         ):
-            sample = Sample(
-                space, Rows(centred, labels, rows.tags, rows.weights, rows.numbers), workers
-            )
-            hulls = coreset.Classes(
-                sample,
-                space.arithmetic(centred, "exact"),
-                space.rounding(centred),
-                lambda some: space.diagonal(some.examples),
-            )
-            if most is None:
-                found = coreset.find(hulls, aim, _MAX_STEPS, show)
-            else:
-                found = coreset.find_within(hulls, aim, _MAX_STEPS, most, show)
-            self._require_separated(found, classes)
-            kept = by_tag[np.unique(np.concatenate([each.support for each in found]))]
-            is_definite = not any(each.is_indefinite for each in found) and seems_definite(
-                space, centred, np.concatenate([kept[:256], by_tag]), workers
-            )
+            election = Election(space, rows.holding(centred), aim, workers, show)
+            vote = election.unlimited() if most is None else election.within(most)
+            _require_separated(vote.pairs, classes)
+            probes = np.concatenate([vote.kept[:: len(vote.kept) // 256 + 1], rows.tag_order])
+            is_definite = not any(each.is_indefinite for each in vote.pairs)
+            is_definite = is_definite and seems_definite(space, centred, probes, workers)
 
-        kept = kept[labels[kept].argsort(kind="stable")]
-        margins = np.array([(each.lower, each.upper) for each in found])
+        margins = np.array([(each.lower, each.upper) for each in vote.pairs])
         self._adopt(
             Training(space, X, collection, rows.examples),
-            rows.numbers[kept],
+            rows.numbers[vote.kept],
             classes_=classes,
-            n_support_=np.bincount(labels[kept], minlength=len(classes)).astype(np.int32),
+            n_support_=vote.n_support,
             margin_=margins if is_definite else np.full_like(margins, np.nan),
             gamma_=settings.gamma,
-            n_iter_=np.array([each.n_steps for each in found]),
-            _weights=_laid_out(found, rows.tags[kept], labels[kept], len(classes)),
-            _intercepts=np.array([each.intercept for each in found]),
+            n_iter_=np.array([each.n_steps for each in vote.pairs]),
+            _weights=vote.weights,
+            _intercepts=vote.intercepts,
             _settings=settings,
             _evidence=None,
         )
         self._finish(centre)
         # Balanced weights depend on every row, and each moves the solution.
         if self.class_weight != "balanced":
-            counted = by_tag[np.unique(np.concatenate([each.counted for each in found]))]
-            evidence = self._count(rows, classes[labels], counted, margins[:, 0].min() > 0)
+            counted = vote.counted if centre is None else np.union1d(vote.counted, first_rows)
+            evidence = self._count(rows, classes[rows.labels], counted, margins[:, 0].min() > 0)
+            # Under a cap, the better of two learners is returned.
+            n_choices *= 1 if most is None else 2
             self._evidence = evidence._replace(n_choices=n_choices).with_ignored(n_ignored)
-        self._warn(found, np.bincount(labels), is_definite)
+        self._warn(vote.pairs, np.bincount(rows.labels), is_definite)
         return self
-
-    def _require_separated(self, found: list[coreset.Coreset], classes: Array) -> None:
-        for each, pair in zip(found, class_pairs(len(classes)), strict=True):
-            if each.touches:
-                first, second = classes[list(pair)].tolist()
-                names = f"classes {first!r} and {second!r}"
-                if self.C == math.inf:
-                    raise ValueError(
-                        f"No hard margin can separate the {names}: under this kernel their "
-                        "convex hulls touch or overlap. Use a finite C, such as 100."
-                    )
-                raise ValueError(
-                    f"The {names} are not separable, and beside kernel values this large "
-                    f"C={self.C:g} is a hard margin. Scale the data, or lower C."
-                )
 
     def _count(self, rows: Rows, truth: Array, counted: Array, has_margins: bool) -> Evidence:
         """Count the rows that the model depends on or gets wrong."""
@@ -230,11 +214,12 @@ class CoresetSVC(KernelMachine):
             "stable_compression", len(rows), len(np.union1d(counted, wrong)), len(wrong)
         )
 
-    def _warn(self, found: list[coreset.Coreset], sizes: Array, is_definite: bool) -> None:
+    def _warn(self, found: list[Coreset], sizes: Array, is_definite: bool) -> None:
         if self.max_support is None and is_definite and not all(each.is_accurate for each in found):
             warnings.warn(
                 f"The search ended short of epsilon={self.epsilon:g}; margin_ shows how far it "
-                "got. Use variant='corrective', a larger epsilon, a lower C, or scaled data.",
+                "got. Scale the data, or use a lower C or a larger epsilon."
+                + (" The corrective variant gets further." * (self.variant != "corrective")),
                 ConvergenceWarning,
                 stacklevel=3,
             )
@@ -266,12 +251,3 @@ class CoresetSVC(KernelMachine):
             a fraction for their clarity.
         """
         return self._scores(self._queries(X), for_each_pair=False)
-
-
-def _laid_out(found: list[coreset.Coreset], tags: Array, labels: Array, n_classes: int) -> Array:
-    """Return the weights of all pairs in LIBSVM's layout, for kept rows with these tags."""
-    weights, order = np.zeros((n_classes - 1, len(tags))), tags.argsort()
-    for each, (first, second) in zip(found, class_pairs(n_classes), strict=True):
-        places = order[tags.searchsorted(each.support, sorter=order)]
-        weights[np.where(labels[places] == first, second - 1, first), places] = each.weights
-    return weights

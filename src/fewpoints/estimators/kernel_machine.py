@@ -8,24 +8,14 @@ import numpy as np
 from scipy import sparse
 
 from fewpoints.compiled.jit import Array
-from fewpoints.estimators.base import KeptRowsClassifier, declare_input
+from fewpoints.estimators.base import KeptRowsClassifier
+from fewpoints.estimators.kept_rows import declare_kernel
 from fewpoints.margins.one_vs_one import class_pairs
-from fewpoints.scans.decisions import Decisions, tally
+from fewpoints.scans.decisions import Decisions, ranked
 from fewpoints.scans.workers import Workers
 from fewpoints.spaces import Examples
-from fewpoints.spaces.kernels import KERNELS, Kernel, KernelSettings, make_kernel
+from fewpoints.spaces.kernels import Kernel, KernelSettings, make_kernel
 from fewpoints.spaces.vectors import Dense
-
-
-def require_two_classes(n_present: int, n_given: int) -> None:
-    """Raise unless there are classes to separate."""
-    if n_given < 2:
-        raise ValueError("The number of classes has to be greater than one; got 1 class.")
-    if n_present < 2:
-        raise ValueError(
-            "Invalid input - all samples with positive weights belong to the same class. "
-            "A margin lies between two."
-        )
 
 
 class KernelMachine(KeptRowsClassifier):
@@ -68,9 +58,7 @@ class KernelMachine(KeptRowsClassifier):
             return self._decisions.of(queries, digest, coarse, workers)
 
     def _ranked(self, values: Array) -> Array:
-        """Return each class's votes, plus less than a third for how clearly it won them."""
-        votes, totals = tally(values, len(self.classes_), True)
-        return votes + totals / (3 * (np.abs(totals) + 1))  # type: ignore[no-any-return]
+        return ranked(values, len(self.classes_))
 
     def _scores(self, queries: Examples, for_each_pair: bool) -> Array:
         coarse = isinstance(queries, Dense) and queries.values.dtype == np.float32
@@ -142,12 +130,12 @@ class KernelMachine(KeptRowsClassifier):
         normals = (
             sparse.csr_array((self._sign * self._weights[rivals, rows], places), shape) @ vectors
         )
-        normals = self._like_kept(normals)
-        (normals.data if sparse.issparse(normals) else normals).flags.writeable = False
+        if sparse.issparse(normals):
+            return self._like_kept(normals.sorted_indices())
+        normals.flags.writeable = False
         return normals
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        if callable(self.kernel) or (isinstance(self.kernel, str) and self.kernel in KERNELS):
-            declare_input(tags, make_kernel(KernelSettings(self.kernel)))
+        declare_kernel(tags, self.kernel)
         return tags

@@ -1,18 +1,32 @@
 """The predictor that answers with the label of the nearest kept example."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fewpoints.compiled.jit import Array
-from fewpoints.estimators.base import KeptRowsClassifier, Training, declare_input
+from fewpoints.estimators.base import KeptRowsClassifier
 from fewpoints.estimators.certificate import Evidence
+from fewpoints.estimators.kept_rows import Training, declare_input
 from fewpoints.scans import tiles
 from fewpoints.scans.sample import Rows
 from fewpoints.scans.workers import Workers
 from fewpoints.spaces import METRICS, Examples, Space, make_space
 from fewpoints.spaces.parameters import is_whole
+
+
+class MetricSettings(NamedTuple):
+    metric: Any
+    metric_params: dict[str, Any]
+
+
+class Choice(NamedTuple):
+    """The rows to keep, in tag order; what their bound counts; and further attributes."""
+
+    kept: Rows
+    evidence: Evidence
+    attributes: dict[str, Any]
 
 
 class NearestRule(KeptRowsClassifier):
@@ -22,8 +36,7 @@ class NearestRule(KeptRowsClassifier):
     metric_params: Mapping[str, Any] | None
     prototype_labels_: Array
 
-    def _choose(self, space: Space[Any], rows: Rows, workers: Workers) -> tuple[Rows, Evidence]:
-        """Return the rows to keep, in tag order, and what their bound counts."""
+    def _choose(self, space: Space[Any], rows: Rows, workers: Workers) -> Choice:
         raise NotImplementedError
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
@@ -35,8 +48,8 @@ class NearestRule(KeptRowsClassifier):
             Rows, series, point sets, strings or any objects, as the metric requires.
         y : array-like of shape (n,)
         sample_weight : array-like of shape (n,), optional
-            A row of weight zero is absent. Other weights only settle conflicts
-            between equal rows.
+            A row of weight zero is absent. On a budget, weights say how much each row
+            counts. In condensing they only settle conflicts between equal rows.
 
         Returns
         -------
@@ -46,14 +59,15 @@ class NearestRule(KeptRowsClassifier):
         collection, examples = self._read(space, X)
         classes, rows, n_ignored = self._label(examples, y, sample_weight)
         with Workers(self.n_jobs, space.threaded) as workers:
-            kept, evidence = self._choose(space, rows, workers)
+            kept, evidence, attributes = self._choose(space, rows, workers)
         self._adopt(
             Training(space, X, collection, rows.examples),
             kept.numbers,
             classes_=classes[np.bincount(rows.labels, minlength=len(classes)) > 0],
             prototype_labels_=classes[kept.labels],
             _evidence=evidence.with_ignored(n_ignored),
-            _settings=(self.metric, dict(self.metric_params or {})),
+            _settings=MetricSettings(self.metric, dict(self.metric_params or {})),
+            **attributes,
         )
         return self
 
@@ -110,9 +124,6 @@ class NearestRule(KeptRowsClassifier):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        # Without this, scikit-learn's checks demand that class weights overrule the
-        # labels of distinct rows, which a rule with no training error cannot do.
-        tags.classifier_tags.poor_score = True
         if callable(self.metric) or (isinstance(self.metric, str) and self.metric in METRICS):
             declare_input(tags, make_space(self.metric, None))
         return tags

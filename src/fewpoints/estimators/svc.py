@@ -7,8 +7,9 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from fewpoints.compiled.jit import Array
-from fewpoints.estimators.base import Training
-from fewpoints.estimators.kernel_machine import KernelMachine, require_two_classes
+from fewpoints.estimators.base import require_two_classes
+from fewpoints.estimators.kept_rows import Training
+from fewpoints.estimators.kernel_machine import KernelMachine
 from fewpoints.estimators.progress import progress_bar
 from fewpoints.labels import check_weights, class_factors, encode_labels
 from fewpoints.margins import one_vs_one
@@ -47,8 +48,8 @@ class SVC(KernelMachine):
     verbose : bool, default=False
         Show a progress bar on standard error.
     max_iter : int, default=-1
-        The most steps for each pair of classes. With -1, a solver that has stopped
-        making progress still warns and returns.
+        The most steps for each pair of classes. -1 means ten million, or 100 for each
+        row if that is more. A solver that has stopped making progress ends sooner.
     decision_function_shape : {"ovr", "ovo"}, default="ovr"
     break_ties : bool, default=False
         Settle tied votes by the decision values, not for the first class.
@@ -201,6 +202,8 @@ class SVC(KernelMachine):
     def _warn_if_unfinished(self, machines: one_vs_one.Machines) -> None:
         if self.max_iter >= 0 and "out of steps" in machines.endings:
             cause = f"Solver terminated early (max_iter={self.max_iter})."
+        elif "out of steps" in machines.endings:
+            cause = f"The solver gave up after {machines.n_steps.max():,} steps."
         elif self.fit_status_:
             cause = f"The solver stopped making progress before it reached tol={self.tol:g}."
         else:

@@ -5,6 +5,7 @@ import os
 import zipfile
 import zlib
 from collections.abc import Mapping
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -14,11 +15,15 @@ from fewpoints.estimators.certificate import Evidence
 from fewpoints.estimators.condensed import CondensedClassifier
 from fewpoints.estimators.coreset_svc import CoresetSVC
 from fewpoints.estimators.kernel_machine import KernelMachine
+from fewpoints.estimators.nearest_rule import MetricSettings
+from fewpoints.estimators.prototype import PrototypeClassifier
+from fewpoints.estimators.span import SpanClassifier
 from fewpoints.estimators.svc import SVC
 from fewpoints.estimators.training_print import TrainingPrint
 from fewpoints.files.atomic import replacing
 from fewpoints.files.packing import UnstorableError, pack, unpack
 from fewpoints.spaces.kernels import KernelSettings
+from fewpoints.spaces.similarity import SimilaritySettings
 
 FORMAT_VERSION = 1
 
@@ -26,6 +31,11 @@ _MACHINE = "classes_", "support_", "n_support_", "n_iter_", "_weights", "_interc
 # The fitted attributes that every model of a class has.
 _ESTIMATORS: dict[Any, tuple[str, ...]] = {
     CondensedClassifier: ("classes_", "support_", "prototype_labels_"),
+    PrototypeClassifier: ("classes_", "support_", "prototype_labels_", "path_"),
+    SpanClassifier: (
+        *("classes_", "support_", "prototype_labels_", "path_", "dual_coef_", "intercept_"),
+        *("gamma_", "C_", "_sharpness"),
+    ),
     CoresetSVC: (*_MACHINE, "margin_", "gamma_"),
     SVC: (*_MACHINE, "duality_gap_", "fit_status_", "class_weight_", "shape_fit_"),
 }
@@ -63,15 +73,20 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     if type(model) not in _ESTIMATORS:
         raise TypeError(f"save takes a fitted {' or '.join(_BY_NAME)}, not a {name}.")
     model._require_fitted()
-    params, extras = model.get_params(deep=False), {}
-    if isinstance(model, KernelMachine):
-        kernel, *numbers = model._settings
-        params["kernel"] = None if callable(kernel) else kernel
-        extras["kernel_numbers"] = [float(numbers[0]), int(numbers[1]), float(numbers[2])]
-    else:
-        metric, keywords = model._settings
-        params["metric"] = None if callable(metric) else metric
+    params, settings, extras = model.get_params(deep=False), model._settings, dict[str, Any]()
+    # The file describes the distance or kernel that was fitted, whatever was set since.
+    for key in {"metric", "kernel"} & set(params):
+        params[key] = None if callable(getattr(settings, key)) else getattr(settings, key)
+    if "metric_params" in params:
+        keywords = settings.metric_params
         params["metric_params"] = keywords if keywords or model.metric_params == {} else None
+    if "kernel" in params:
+        extras["compares_by"] = "metric" if settings.kernel is None else "kernel"
+        extras["kernel_numbers"] = (
+            float(settings.gamma),
+            int(settings.degree),
+            float(settings.coef0),
+        )
     if isinstance(model.class_weight, Mapping):
         params["class_weight"] = dict(model.class_weight)
     if isinstance(model.random_state, np.random.RandomState):
@@ -136,25 +151,32 @@ def load(
         model._evidence = header["evidence"] and Evidence(**header["evidence"])
         model._training_print = TrainingPrint(**unpack(header["training_print"], arrays))
         stored = unpack(header.get("prototypes"), arrays)
-        is_machine = isinstance(model, KernelMachine)
-        numbers = KernelSettings(None, *header["kernel_numbers"]) if is_machine else None
+        numbers = header["kernel_numbers"] if "kernel" in params else ()
+        own = header.get("compares_by", "metric")
+        stated = params[own]
     except _DAMAGE as error:
         raise _damaged(path, error) from None
     given = {"metric": metric, "kernel": kernel}
-    own, other = ("kernel", "metric") if is_machine else ("metric", "kernel")
+    other = "metric" if own == "kernel" else "kernel"
     if given[other] is not None:
         raise ValueError(f"The model in {path} has no {other}, so {other}= does not apply.")
     if given[own] is not None and not callable(given[own]):
         raise ValueError(f"{own}= brings back a callable; a named {own} is in the file.")
-    setattr(model, own, _one_of(getattr(model, own), given[own], own, path))
-    if numbers is None:
-        model._settings = model.metric, dict(model.metric_params or {})
+    setattr(model, own, _one_of(stated, given[own], own, path))
+    if isinstance(model, KernelMachine):
+        model._settings = KernelSettings(model.kernel, *numbers)
+    elif isinstance(model, SpanClassifier):
+        model._settings = SimilaritySettings(
+            model.metric, copy(model.metric_params), model.kernel, *numbers
+        )
     else:
-        model._settings = numbers._replace(kernel=model.kernel)
+        model._settings = MetricSettings(model.metric, dict(model.metric_params or {}))
     space = model._fitted_space()
     model.prototypes_ = space.collect(_one_of(stored, prototypes, "prototypes", path))
     count = len(space.prepare(model.prototypes_))
-    labelled = model.n_support_.sum() if is_machine else len(model.prototype_labels_)
+    labelled = (
+        model.n_support_.sum() if isinstance(model, KernelMachine) else len(model.prototype_labels_)
+    )
     if not count == len(model.support_) == labelled:
         raise ValueError(f"The model in {path} keeps {len(model.support_)} examples, not {count}.")
     return model

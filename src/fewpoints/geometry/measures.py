@@ -14,7 +14,7 @@ from fewpoints.geometry.polytopes import open_kernel, require_definite
 from fewpoints.labels import encode_labels
 from fewpoints.scans import extremes
 from fewpoints.scans.nearest_kept import NearestKept
-from fewpoints.scans.sample import Rows, Sample
+from fewpoints.scans.sample import Rows, Sample, draw_tags
 from fewpoints.scans.workers import Workers
 from fewpoints.spaces import Examples, Space, make_space
 from fewpoints.spaces.kernels import KernelSettings
@@ -159,7 +159,7 @@ def net(
     with _opened(X, metric, metric_params, n_jobs) as (space, examples, workers):
         tags = np.arange(len(examples))
         if random_state is not None:
-            check_random_state(random_state).shuffle(tags)
+            tags = draw_tags(len(tags), check_random_state(random_state))
         sample = Sample(space, Rows.of(examples, tags=tags), workers)
         nearest = NearestKept(sample)
         nets.net(nearest, float(radius))

@@ -7,7 +7,6 @@ import numpy as np
 from scipy import sparse
 
 from fewpoints.compiled.jit import Array
-from fewpoints.errors import RowError
 from fewpoints.margins.coreset import Classes
 from fewpoints.margins.polytopes import Aim
 from fewpoints.scans.products import seems_definite
@@ -53,10 +52,10 @@ def open_kernel(settings: KernelSettings, P: Any, Q: Any = None) -> tuple[Kernel
     if Q is not None:
         if reader.takes == "matrix":
             raise ValueError("A precomputed kernel serves one polytope only. Use a callable.")
-        other = reader.collect(Q)
         try:
+            other = reader.collect(Q)
             reader.check_comparable(examples, reader.prepare_sample(other))
-        except RowError as error:
+        except ValueError as error:
             raise ValueError(f"In Q: {error}") from None
         examples = reader.prepare_sample(_stacked(collection, other))
     return make_kernel(settings.resolved(examples)), examples, count
@@ -134,17 +133,17 @@ def polytope_distance(
         arithmetic, rounding = space.arithmetic(examples, "exact"), space.rounding(examples)
         if Q is None:
             # Gilbert starts from the shortest point.
-            squares = np.append(space.diagonal(examples), 0)
+            lengths = np.append(space.lengths(examples), 0)
             rows = Rows.of(
-                WithOrigin.after(examples), tags=squares.argsort(kind="stable").argsort()
+                WithOrigin.after(examples), tags=lengths.argsort(kind="stable").argsort()
             )
             arithmetic = OriginArithmetic(arithmetic)
         else:
             rows = Rows.of(space.centred(examples, examples)[0])
-            squares = space.diagonal(rows.examples)
+            lengths = space.lengths(rows.examples)
         rows.labels[count:] = 1
         classes = Classes(
-            Sample(space, rows, workers), arithmetic, rounding, lambda some: squares[some.numbers]
+            Sample(space, rows, workers), arithmetic, rounding, lambda some: lengths[some.numbers]
         )
         search = classes.completed((0, 1), aim, max_steps)
     if search.is_indefinite:

@@ -67,4 +67,4 @@ def duality_gap(
         excess = residuals[row] - level
         rising = max(excess + noise, 0.0) * (high[row] - weights[row])
         gap += max(rising, max(noise - excess, 0.0) * (weights[row] - low[row]))
-    return gap
+    return gap if gap < NO_CAP * 1e-20 else np.inf

@@ -48,14 +48,14 @@ class Classes:
         sample: Sample,
         arithmetic: Arithmetic,
         rounding: float,
-        diagonal: Callable[[Rows], Array],
+        lengths_of: Callable[[Rows], Array],
     ) -> None:
         self._sample, self._arithmetic, self._rounding = sample, arithmetic, rounding
         self.workers = sample.workers
         self.workers.hold_blas()
 
         def describe(shard: Rows) -> tuple[Rows, Array, Array]:
-            lengths = np.sqrt(np.abs(diagonal(shard)))
+            lengths = lengths_of(shard)
             require_finite(lengths)
             return self._encoded(shard), lengths, shard.examples.fingerprints()
 
@@ -148,12 +148,13 @@ def _classifier(search: Search, sign: int) -> Coreset:
         picked.facts.tags[used],
         scale * weights[used],
         -scale * level,
-        min(view.width, search.upper),
+        # A margin under a raised ridge says nothing of the one that was asked for.
+        0.0 if search.is_shifted else min(view.width, search.upper),
         search.upper,
         np.fromiter(search.counted, np.intp),
         search.n_steps,
         search.touches,
-        search.is_accurate,
+        search.is_accurate and not search.is_shifted,
         search.is_indefinite,
     )
 

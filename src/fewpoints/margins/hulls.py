@@ -14,6 +14,7 @@ from fewpoints.scans.workers import Workers
 from fewpoints.spaces.kernels import Arithmetic
 
 _EPSILON = float(np.finfo(np.float64).eps)
+_UNDERFLOW = 1e-290
 
 
 class Picked(NamedTuple):
@@ -111,7 +112,7 @@ class Hulls(NamedTuple):
         size = len(weights)
         products = listed.products[listed.tags[:size].argsort()] + picked.ridge * weights
         squared = float(weights @ products)
-        slack = 2 * error * reach + (size + 8) * _EPSILON * abs(squared)
+        slack = 2 * error * reach + (size + 8) * _EPSILON * abs(squared) + _UNDERFLOW
         least, shortfalls, is_nearest = _margins(facts._replace(products=products), listed, error)
         order = np.lexsort((listed.tags[size:], -shortfalls))
         others = listed.take(size + order)

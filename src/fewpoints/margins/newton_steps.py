@@ -13,7 +13,7 @@ import math
 
 import numpy as np
 
-from fewpoints.compiled.jit import Array, inlined, kernel
+from fewpoints.compiled.jit import Array, compact, kernel
 from fewpoints.margins.block import Block, subtract_row
 
 _LARGEST_BASIS = 1024
@@ -55,7 +55,7 @@ def newton_steps(block: Block, tolerance: float, budget: float, max_steps: int) 
             _extend(factor, basis, size, gram, entering, lift, ridge, direction)
             in_basis[entering] = True
             size += 1
-        elif not was_blocked and (spread <= tolerance / 2 or size == most):
+        elif not was_blocked and spread <= tolerance / 2:
             break
         was_blocked = False
         if size < 2:
@@ -64,7 +64,8 @@ def newton_steps(block: Block, tolerance: float, budget: float, max_steps: int) 
         for place in range(size):
             direction[place], ones[place] = residuals[basis[place]] - level, 1.0
         _solve_keeping_sum(factor, size, direction, ones)
-        change[:] = 0.0
+        for row in range(n_rows):
+            change[row] = 0.0
         for place in range(size):
             subtract_row(change, gram, basis[place], direction[place])
         slope = curvature = 0.0
@@ -96,7 +97,7 @@ def newton_steps(block: Block, tolerance: float, budget: float, max_steps: int) 
     return n_steps
 
 
-@inlined
+@compact
 def _level(residuals: Array, basis: Array, size: int) -> tuple[float, float]:
     """Return the mean of the basis's residuals, and how far they stray from it."""
     level = spread = 0.0
@@ -107,17 +108,17 @@ def _level(residuals: Array, basis: Array, size: int) -> tuple[float, float]:
     return level, spread
 
 
-@kernel
+@compact
 def _forward(factor: Array, size: int, vector: Array) -> None:
     """Divide by the transpose of the upper triangular factor."""
     for i in range(size):
         vector[i] /= factor[i, i]
-        rest, known, row = vector[i + 1 : size], vector[i], factor[i, i + 1 : size]
-        for j in range(len(rest)):
-            rest[j] -= known * row[j]
+        known = vector[i]
+        for j in range(np.uintp(i + 1), np.uintp(size)):
+            vector[j] -= known * factor[i, j]
 
 
-@inlined
+@compact
 def _solve_keeping_sum(factor: Array, size: int, vector: Array, ones: Array) -> None:
     _forward(factor, size, vector)
     _forward(factor, size, ones)
@@ -134,7 +135,7 @@ def _solve_keeping_sum(factor: Array, size: int, vector: Array, ones: Array) -> 
         vector[i] -= total / size
 
 
-@kernel
+@compact
 def _extend(
     factor: Array,
     basis: Array,
@@ -158,7 +159,7 @@ def _extend(
     return float(rest / whole)
 
 
-@inlined
+@compact
 def _remove(factor: Array, basis: Array, size: int, gone: int) -> None:
     """Drop a column, and rotate the factor back into a triangle."""
     for i in range(size):
@@ -166,11 +167,11 @@ def _remove(factor: Array, basis: Array, size: int, gone: int) -> None:
             factor[i, j] = factor[i, j + 1]
     for i in range(gone, size - 1):
         basis[i] = basis[i + 1]
-        upper, lower = factor[i, i : size - 1], factor[i + 1, i : size - 1]
-        length = math.hypot(upper[0], lower[0])
-        cosine, sine = upper[0] / length, lower[0] / length
-        for j in range(len(upper)):
-            upper[j], lower[j] = (
-                cosine * upper[j] + sine * lower[j],
-                cosine * lower[j] - sine * upper[j],
+        length = math.hypot(factor[i, i], factor[i + 1, i])
+        cosine, sine = factor[i, i] / length, factor[i + 1, i] / length
+        for j in range(np.uintp(i), np.uintp(size - 1)):
+            upper, lower = factor[i, j], factor[i + 1, j]
+            factor[i, j], factor[i + 1, j] = (
+                cosine * upper + sine * lower,
+                cosine * lower - sine * upper,
             )

@@ -3,16 +3,16 @@
 import math
 import threading
 from collections.abc import Callable
-from itertools import combinations, combinations_with_replacement, groupby, product
+from itertools import combinations, combinations_with_replacement, compress, groupby, product
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fewpoints.compiled.jit import Array, frozen
+from fewpoints.compiled.jit import Array
 from fewpoints.margins import small_pairs
 from fewpoints.margins.block import NO_CAP
 from fewpoints.margins.effort import Effort, Ending
-from fewpoints.margins.working_set import Problem, Solution, Solver, TooCoarseError
+from fewpoints.margins.working_set import Problem, Solver, TooCoarseError
 from fewpoints.scans.products import kernel_block
 from fewpoints.scans.workers import Workers
 from fewpoints.spaces.kernels import Arithmetic, Kernel, Precision
@@ -107,16 +107,24 @@ class _Training:
         turns = is_later and self._kernel.positive_definite is not False
         return (second, first) if turns else (first, second)
 
-    def _store(self, pair: Pair, solution: Solution) -> None:
-        sign, number = (1 if pair[0] < pair[1] else -1), self._numbers[min(pair), max(pair)]
-        machines, start = self.machines, 0
-        for own, other in (pair, pair[::-1]):
-            rows = self._order[self._edges[own] : self._edges[own + 1]]
-            weights = solution.weights[start : (start := start + len(rows))]
-            machines.weights[other - (other > own), rows] = sign * weights
-        machines.intercepts[number], machines.gaps[number] = sign * solution.intercept, solution.gap
-        machines.n_steps[number], machines.endings[number] = solution.n_steps, solution.ending
-        self._progress(number, 1)
+    def _store(self, pairs: Array, weights: Array, results: Array) -> None:
+        """Note some pairs' weights, and their intercepts, gaps and numbers of steps."""
+        edges, machines = np.array(self._edges), self.machines
+        first, second = pairs.T
+        sizes, signs = edges[first + 1] - edges[first], np.sign(second - first)
+        low, high = np.minimum(first, second), np.maximum(first, second)
+        numbers = low * (2 * len(edges) - 5 - low) // 2 + high - 1
+        which, places = weights.nonzero()
+        is_first = places < sizes[which]
+        own, other = (
+            np.where(is_first, a[which], b[which]) for a, b in ((first, second), (second, first))
+        )
+        rows = self._order[edges[own] + places - sizes[which] * ~is_first]
+        machines.weights[other - (other > own), rows] = signs[which] * weights[which, places]
+        machines.intercepts[numbers] = signs * results[:, 0]
+        machines.gaps[numbers], machines.n_steps[numbers] = results[:, 1], results[:, 2]
+        for number in numbers.tolist():
+            self._progress(number, 1)
 
     def attempt(self, pairs: list[Pair]) -> list[Pair]:
         """Try pairs of small classes within one block, and return those that proved hard."""
@@ -126,18 +134,17 @@ class _Training:
             spans[c] = start, (start := start + self.size([c]))
         places, (arithmetic, encoded) = self._places(classes), self._encoded("double")
         rows = encoded.take(self._order[places])
-        found = small_pairs.attempt(
-            kernel_block(arithmetic, rows, rows, self._workers),
-            arithmetic.errors(rows),
-            self._caps[places],
-            frozen(np.array([spans[first] + spans[second] for first, second in pairs]), np.intp),
-            self._limits.tolerance,
-            self._max_steps(0),
+        gram = kernel_block(arithmetic, rows, rows, self._workers)
+        group = small_pairs.Group(gram, arithmetic.errors(rows), self._caps[places])
+        table = np.array([spans[first] + spans[second] for first, second in pairs], np.intp)
+        longest = 2 * max(stop - start for start, stop in spans.values())
+        weights, results = np.zeros((len(pairs), longest)), np.empty((len(pairs), 3))
+        small_pairs.attempt(
+            group, table, self._limits.tolerance, self._max_steps(0), weights, results
         )
-        for pair, weights, intercept, gap, n_steps in zip(pairs, *found, strict=True):
-            if n_steps >= 0:
-                self._store(pair, Solution(weights, intercept, gap, n_steps, "converged"))
-        return [pair for pair, n_steps in zip(pairs, found.n_steps, strict=True) if n_steps < 0]
+        is_solved = results[:, 2] >= 0
+        self._store(np.array(pairs)[is_solved], weights[is_solved], results[is_solved])
+        return list(compress(pairs, ~is_solved))
 
     def solve(self, pair: Pair) -> None:
         """Solve one pair: in float32 if that is worth it and proves precise enough."""
@@ -156,7 +163,8 @@ class _Training:
             solver = Solver(
                 problem, arithmetic, tolerance, effort, self._limits.n_bytes, self._workers
             )
-            self._store(pair, solver.solve())
+            weights, *results, self.machines.endings[number] = solver.solve()
+            self._store(np.array([pair]), weights[None], np.array([results]))
 
         try:
             solve_in("single" if len(places) > 2 * _BAND_ROWS else "double")

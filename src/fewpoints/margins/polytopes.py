@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fewpoints.compiled.jit import Array
-from fewpoints.margins.block import Block
+from fewpoints.margins.block import NO_CAP, Block
 from fewpoints.margins.effort import Effort
 from fewpoints.margins.hulls import Hulls, Picked, View
 from fewpoints.margins.pair_steps import pair_steps
@@ -58,7 +58,8 @@ class Search:
         """Start from the first row of each side."""
         self.hulls, self.aim = hulls, aim
         self.n_steps, self.is_stuck, self.is_indefinite = 0, False, False
-        # Added to the diagonal of a kernel that proves indefinite, to give it a margin again.
+        # Added to the diagonal where a soft margin is lost in rounding or out of reach, or
+        # the kernel proves indefinite. That still gives a classifier, but no guarantee.
         self._shift = 0.0
         self.picked, _ = self.gathered([hulls.first_rows()])
         self.weights = self.picked.facts.signs
@@ -73,6 +74,10 @@ class Search:
     @property
     def lower(self) -> float:
         return min(self.view.width, self.upper)
+
+    @property
+    def is_shifted(self) -> bool:
+        return self._shift > 0
 
     @property
     def touches(self) -> bool:
@@ -91,7 +96,9 @@ class Search:
         """Fetch rows, and return them with the order that sorted them."""
         facts = Projected.joined(parts)
         order, rows = facts.tags.argsort(), self.hulls.fetch(facts.tags)
-        return Picked(rows, facts.take(order), 1 / (self.aim.C * rows.weights) + self._shift), order
+        with np.errstate(over="ignore"):
+            ridge = 1 / np.maximum(self.aim.C * rows.weights, 1e-280)
+        return Picked(rows, facts.take(order), ridge + self._shift), order
 
     def step(self, granted: Projected) -> None:
         """Pick some of the nominees, and move."""
@@ -102,12 +109,18 @@ class Search:
             self.weights = np.concatenate([self.weights, np.zeros(count)])[order]
             products = np.concatenate([products, granted.products])[order]
         self.n_steps += 1
-        is_solved = True
+        is_solved, was_used = True, self.weights != 0
         if self.aim.variant == "corrective":
             is_solved = self._correct(products)
         else:
             self._walk(products)
-        has_gained = is_solved and (count > 0 or self.view.squared < before)
+        # Emptying a row whose weight is a mere trace gains nothing, yet clears the way.
+        has_emptied = self.aim.variant == "pairwise" and not self.weights[was_used].all()
+        has_moved = self.view.squared < before or has_emptied
+        has_gained = is_solved and (count > 0 or has_moved)
+        if not is_solved and self._shift == shift and self.aim.C < math.inf:
+            self._raise_ridge(30 * float(self.picked.ridge.min()))
+            self._look(None)
         self.is_stuck = not (has_gained or self._shift > shift)
         if self.is_over:
             self.settle()
@@ -121,7 +134,7 @@ class Search:
         """Find the nearest points of the picked rows' hulls, as a hard-margin SVM."""
         (rows, facts, ridge), hulls, scale = self.picked, self.hulls, 2 / self.view.squared
         problem = Problem(rows.examples, facts.signs, np.full(len(rows), np.inf), ridge)
-        tolerance, effort = self.aim.epsilon / 10, Effort(10**7, lambda _: None)
+        tolerance, effort = self.aim.epsilon / 10, Effort(10**5 + 500 * len(rows), lambda _: None)
         solver = Solver(problem, hulls.arithmetic, tolerance, effort, _BLOCK_BYTES, hulls.workers)
         solver.weights, solver.residuals = scale * self.weights, facts.signs - scale * products
         solution = solver.solve()
@@ -144,7 +157,7 @@ class Search:
         gram, signs, products = self.hulls.gram(two), signs[places], products[places]
         if self.aim.variant == "pairwise":
             keep, moved = 1.0, weights[places]
-            limits = np.minimum(signs, 0), np.maximum(signs, 0)
+            limits = np.minimum(NO_CAP * signs, 0), np.maximum(NO_CAP * signs, 0)
             pair_steps(Block(gram, -products, moved, *limits), 0.0, 1)
             changes = moved - weights[places]
         else:
@@ -173,28 +186,27 @@ class Search:
             count = self.aim.batch + int(np.count_nonzero(self.weights)) // 24
         self.view = self.hulls.look(self.picked, self.weights, count, move)
         self._has_drifted = move is not None
-        if self._mends_indefinite():
+        if shift := self._shift_needed():
+            self._raise_ridge(shift)
             self.view, self._has_drifted = self.hulls.look(self.picked, self.weights, count), False
         # Each side's nearest row sets the lower bound, so it is counted even at the end.
         tolerance = math.inf if self.is_accurate else self.aim.epsilon * self.view.squared / 2
         self.nominees = self.view.nominees(tolerance)
         self.counted.update(self.nominees.tags.tolist())
 
-    def _mends_indefinite(self) -> bool:
-        """If x has a negative squared length under the kernel, raise the ridge above that."""
-        picked, squares = self.picked, self.weights * self.weights
-        deficit = float(picked.ridge @ squares) - self.view.squared
-        if deficit <= 2 * self.view.slack:
-            return False
+    def _shift_needed(self) -> float:
+        """Return the ridge to add, if x is too short for the kernel's rounding or its flaws."""
+        picked, view, squares = self.picked, self.view, self.weights * self.weights
+        is_soft, deficit = self.aim.C < math.inf, float(picked.ridge @ squares) - view.squared
         # With no ridge, a trace below zero may only be a kernel computed in float32.
-        if (
-            self.aim.C == math.inf
-            and deficit < 1e-6 * (np.abs(self.weights) @ picked.facts.lengths) ** 2
-        ):
-            return False
-        self.is_indefinite, needed = True, deficit / float(squares.sum())
-        if picked.ridge.min() >= 2 * needed:
-            return False
-        self.picked = picked._replace(ridge=picked.ridge - self._shift + 4 * needed)
-        self._shift = 4 * needed
-        return True
+        trace = 0 if is_soft else 1e-6 * (np.abs(self.weights) @ picked.facts.lengths) ** 2
+        if deficit > 2 * view.slack + trace:
+            self.is_indefinite = True
+            if picked.ridge.min() * squares.sum() < 2 * deficit:
+                return float(max(4 * deficit, 400 * view.slack) / squares.sum())
+        return float(400 * view.slack / squares.sum()) if is_soft and view.is_lost else 0.0
+
+    def _raise_ridge(self, shift: float) -> None:
+        shift = max(shift, 2 * self._shift)
+        self.picked = self.picked._replace(ridge=self.picked.ridge + (shift - self._shift))
+        self._shift = shift

@@ -1,10 +1,10 @@
-"""Many small problems in one compiled call, where Python would take longer than they do."""
+"""Many small problems within one block, where Python would take longer than they do."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from fewpoints.compiled.jit import Array, kernel
+from fewpoints.compiled.jit import Array, compact, kernel
 from fewpoints.compiled.lanes import lane_count
 from fewpoints.margins.block import NO_CAP, Block, duality_gap, noise_of, survey
 from fewpoints.margins.newton_steps import newton_steps
@@ -14,70 +14,66 @@ _FEW_FREE = 48
 _WIDTH = lane_count(np.float64)
 
 
-class Attempts(NamedTuple):
-    """For each problem: the weights of its rows, and so on. -1 steps marks a hard one."""
+class Group(NamedTuple):
+    """The rows of some classes: their matrix, how far it is off, and their caps."""
 
-    weights: Array
-    intercepts: Array
-    gaps: Array
-    n_steps: Array
+    gram: Array
+    errors: Array
+    caps: Array
 
 
 @kernel
 def attempt(
-    gram: Array, errors: Array, caps: Array, spans: Array, tolerance: float, max_steps: int
-) -> Attempts:
-    """Give each problem a few pair steps for each of its rows.
+    group: Group, spans: Array, tolerance: float, max_steps: int, weights: Array, results: Array
+) -> None:
+    """Give each problem a few steps for each of its rows.
 
     A row of ``spans`` holds the start and stop of the positive rows, then of the negative.
+    One of ``weights`` gets theirs, in that order. One of ``results`` gets the intercept, the
+    duality gap, and the number of steps, or -1 if the problem proved hard.
     """
-    count, longest = len(spans), 0
-    for problem in range(count):
-        first, last, other_first, other_last = spans[problem]
-        longest = max(longest, last - first + other_last - other_first)
-    found = Attempts(
-        np.zeros((count, longest)), np.zeros(count), np.zeros(count), np.zeros(count, np.intp)
-    )
-    for problem in range(count):
-        first, last, other_first, other_last = spans[problem]
-        n_positive = last - first
-        size = n_positive + other_last - other_first
-        own = gram if size == len(gram) else np.zeros((size, size + -size % _WIDTH))
-        residuals, low, high = np.empty(size), np.zeros(size), np.zeros(size)
-        own_errors = np.empty(size)
-        for place in range(size):
-            if place < n_positive:
-                row = first + place
-                residuals[place], high[place] = 1.0, caps[row]
-            else:
-                row = other_first + place - n_positive
-                residuals[place], low[place] = -1.0, -caps[row]
-            # The trace added makes a weight that has run to NO_CAP count as noise.
-            own_errors[place] = abs(gram[row, row]) * errors[row] + 1e6 / NO_CAP
-            if size < len(gram):
-                _copy(gram[row, first:last], own[place])
-                _copy(gram[row, other_first:other_last], own[place, n_positive:])
-        weights = found.weights[problem, :size]
-        block = Block(own, residuals, weights, low, high)
+    for problem in range(len(spans)):
+        block, errors = _block_of(group, spans, problem)
+        _, residuals, own, low, high = block
+        size, n_free = len(own), 0
         n_steps = pair_steps(block, tolerance, min(first_allowance(size), max_steps))
-        n_free = 0
         for place in range(size):
-            n_free += low[place] < weights[place] < high[place]
+            n_free += low[place] < own[place] < high[place]
         if n_free <= _FEW_FREE:
             # Finishing exactly costs next to nothing, and leaves no trace of the path taken.
-            budget = size * (2000.0 + 4 * n_steps)
-            n_steps += newton_steps(
-                block, max(tolerance * 1e-6, 1e-12), budget, max_steps - n_steps
-            )
-        violation, level = survey(residuals, weights, low, high)
-        noise = noise_of(weights, own_errors)
-        is_solved = violation <= tolerance and noise <= tolerance
-        found.intercepts[problem], found.n_steps[problem] = level, n_steps if is_solved else -1
-        found.gaps[problem] = duality_gap(residuals, weights, low, high, level, noise)
-    return found
+            exactly, budget = max(tolerance * 1e-6, 1e-12), size * (2000.0 + 4 * n_steps)
+            n_steps += newton_steps(block, exactly, budget, max_steps - n_steps)
+        (violation, level), noise = survey(residuals, own, low, high), noise_of(own, errors)
+        results[problem, 0] = level
+        results[problem, 1] = duality_gap(residuals, own, low, high, level, noise)
+        results[problem, 2] = n_steps if violation <= tolerance and noise <= tolerance else -1
+        for place in range(size):
+            weights[problem, place] = own[place]
 
 
-@kernel
-def _copy(source: Array, target: Array) -> None:
-    for place in range(len(source)):
-        target[place] = source[place]
+@compact
+def _block_of(group: Group, spans: Array, problem: int) -> tuple[Block, Array]:
+    gram, errors, caps = group
+    first, n_positive = spans[problem, 0], spans[problem, 1] - spans[problem, 0]
+    size, skip = n_positive + spans[problem, 3] - spans[problem, 2], spans[problem, 2] - n_positive
+    own = gram if size == len(gram) else np.zeros((size, size + -size % _WIDTH))
+    residuals, low, high, own_errors = (
+        np.empty(size),
+        np.empty(size),
+        np.empty(size),
+        np.empty(size),
+    )
+    for place in range(size):
+        row, sign = (first + place, 1.0) if place < n_positive else (skip + place, -1.0)
+        residuals[place] = sign
+        low[place], high[place] = min(sign * caps[row], 0.0), max(sign * caps[row], 0.0)
+        # The trace added makes a weight that has run to NO_CAP count as noise.
+        own_errors[place] = abs(gram[row, row]) * errors[row] + 1e6 / NO_CAP
+        if size < len(gram):
+            for other in range(np.uintp(n_positive)):
+                own[place, other] = gram[row, np.uintp(first) + other]
+            for other in range(np.uintp(size - n_positive)):
+                own[place, np.uintp(n_positive) + other] = gram[
+                    row, np.uintp(spans[problem, 2]) + other
+                ]
+    return Block(own, residuals, np.zeros(size), low, high), own_errors

@@ -17,8 +17,8 @@ _STRIP = 384
 
 
 def most_rows(n_bytes: float, dtype: Any) -> int:
-    """Return how many rows' values fit in a budget."""
-    return max(32, math.isqrt(int(min(n_bytes, 2**40)) // np.dtype(dtype).itemsize) - 32)
+    """Return how many rows' values fit in a budget, or the fewest with which a solver gets on."""
+    return max(512, math.isqrt(int(min(n_bytes, 2**40)) // np.dtype(dtype).itemsize) - 32)
 
 
 class StoredValues:

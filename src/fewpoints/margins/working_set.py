@@ -55,7 +55,7 @@ class _Goal(NamedTuple):
 
 
 class TooCoarseError(Exception):
-    """The rows or the weights are so large that float32 cannot meet the tolerance."""
+    """The solver cannot meet the tolerance in float32."""
 
 
 class Solver:
@@ -101,6 +101,8 @@ class Solver:
         require_finite(level)
         if max(violation, self._noise) <= tolerance and np.abs(self.weights).max() < NO_CAP:
             ending = "converged"
+        elif ending != "out of steps" and self._arithmetic.dtype == np.float32:
+            raise TooCoarseError
         gap = duality_gap(*state, level, self._noise)
         return Solution(self.weights, level, gap, self._effort.n_steps, ending or "stalled")
 
@@ -191,7 +193,8 @@ class Solver:
         budget, by_pairs = first_allowance(len(active)) * step_work, True
         while True:
             self._workers.check()
-            budget, wanted = min(budget, _LONGEST_CALL), max(goal.tolerance, self._noise)
+            # Steps round the violation their own way, so they aim a little past the goal.
+            budget, wanted = min(budget, _LONGEST_CALL), 0.99 * max(goal.tolerance, self._noise)
             if by_pairs:
                 n_steps = pair_steps(block, wanted, min(int(budget / step_work), effort.steps_left))
             else:

@@ -132,3 +132,9 @@ def tally(values: Array, n_classes: int, zero_is_lower: bool) -> tuple[Array, Ar
                 totals[row, second] -= value
                 pair += 1
     return votes, totals
+
+
+def ranked(values: Array, n_classes: int) -> Array:
+    """Return each class's votes, plus less than a third for how clearly it won them."""
+    votes, totals = tally(values, n_classes, True)
+    return votes + totals / (3 * (np.abs(totals) + 1))  # type: ignore[no-any-return]

@@ -104,6 +104,11 @@ class Sample:
         return Sample(self.space, ordered, self.workers, self._n_shards)
 
 
+def draw_tags(count: int, random: np.random.RandomState) -> Array:
+    """Return a random order. Data is often shuffled with the same seed, which must not undo it."""
+    return np.random.default_rng(random.randint(2**31 - 1, size=4)).permutation(count)
+
+
 def best_of_each(groups: Array, *keys: Array) -> Array:
     """Return the position of each group's least entry, comparing by the keys in turn."""
     order = np.lexsort((*keys[::-1], groups))

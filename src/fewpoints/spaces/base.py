@@ -74,6 +74,9 @@ class Domain(ABC, Generic[Prepared]):
 class Space(Domain[Prepared]):
     """A distance."""
 
+    # Whether exp(-gamma * distance) is known to be a positive definite kernel.
+    decay_is_definite: bool = False
+
     @abstractmethod
     def block(self, rows: Prepared, references: Prepared, dtype: Any = np.float64) -> Array:
         """Return all distances. In float64 they are exact, unless ``candidates`` is replaced."""

@@ -31,6 +31,7 @@ class _HalfSquares(NamedTuple):
 class Cosine(Euclidean):
     """``1 - a.b / (|a| |b|)``. A zero row is at 0 from a zero row and at 1 from the rest."""
 
+    decay_is_definite = True
     formula = _HalfSquares()
 
     def to_totals(self, distances: Array) -> Array:

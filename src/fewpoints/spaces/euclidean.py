@@ -58,6 +58,7 @@ class Euclidean(SumSpace):
     """``sqrt(sum (a - b)^2)``."""
 
     degree = 2.0
+    decay_is_definite = True
     nanoseconds_per_term = 0.05
     formula: Any = _Squares(root=True)
 

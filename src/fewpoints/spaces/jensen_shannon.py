@@ -53,6 +53,7 @@ def _against_nothing(rows: Dense, dtype: Any) -> Array:
 class JensenShannon(SumSpace):
     """Jensen-Shannon between non-negative rows, each scaled to sum to 1."""
 
+    decay_is_definite = True
     non_negative_input = True
     degree = 1.0
     nanoseconds_per_term = 0.4

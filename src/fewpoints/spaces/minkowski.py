@@ -56,7 +56,7 @@ class Minkowski(SumSpace):
     """``(sum |a - b|^p)^(1/p)``."""
 
     def __init__(self, p: float) -> None:
-        self.degree = p
+        self.degree, self.decay_is_definite = p, 1 <= p <= 2
         cheaper = {1.0: (_Gaps, 0.07), 0.5: (_RootsOfGaps, 0.4)}
         terms, self.nanoseconds_per_term = cheaper.get(p, (_PowersOfGaps, 2.0))
         self.formula = terms(p)

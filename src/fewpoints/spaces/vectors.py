@@ -92,7 +92,7 @@ class Sparse(_Remembering):
         return self
 
     def to_dense(self) -> Dense:
-        return Dense(self.to_csr().toarray())
+        return Dense(_spread_out(*self.runs, self.n_columns))
 
     def to_csr(self) -> Any:
         places, shape = self.entries()[1], (len(self), self.n_columns)
@@ -104,6 +104,15 @@ class Sparse(_Remembering):
         owners = np.repeat(np.arange(len(self), dtype=np.uint32), self.lengths)
         skipped = self.starts - np.cumsum(self.lengths) + self.lengths
         return owners, np.arange(len(owners)) + skipped[owners]
+
+
+@kernel
+def _spread_out(values: Array, columns: Array, starts: Array, lengths: Array, width: int) -> Array:
+    matrix = np.zeros((len(starts), width))
+    for row in range(len(starts)):
+        for place in range(starts[row], starts[row] + lengths[row]):
+            matrix[row, columns[place]] = values[place]
+    return matrix
 
 
 Vectors = Dense | Sparse

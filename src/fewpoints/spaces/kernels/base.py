@@ -2,12 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from itertools import pairwise
 from typing import Any, Literal
 
 import numpy as np
 
-from fewpoints.compiled.jit import Array
+from fewpoints.compiled.jit import Array, frozen, kernel
 from fewpoints.compiled.lanes import lane_count
 from fewpoints.spaces.base import BLOCK_ENTRIES, Domain, Prepared, row_blocks
 
@@ -48,18 +47,16 @@ class Arithmetic(ABC):
 
     def sums(self, references: Any, coefficients: Array, edges: Array) -> Sums:
         """Get ready to compute sums over the segments of references between ``edges``."""
-        fill = self.blocks(references)
+        fill, edges = self.blocks(references), frozen(edges, np.intp)
+        by_reference = frozen(coefficients.T, np.float64)
 
         def sums(rows: Any) -> Array:
-            totals = np.empty((len(rows), len(edges) - 1, len(coefficients)))
+            totals = np.zeros((len(rows), len(edges) - 1, len(coefficients)))
             for part in row_blocks(len(rows), len(references), BLOCK_ENTRIES // 4):
                 some = rows.take(part)
                 block = self.allocate(len(some), len(references))
                 fill(some, block)
-                for segment, (start, stop) in enumerate(pairwise(edges.tolist())):
-                    # Unlike BLAS, this adds up a row the same way in any batch.
-                    factors = block[:, start:stop], coefficients[:, start:stop]
-                    totals[part, segment] = np.einsum("ij,kj->ik", *factors)
+                _weigh(block, by_reference, edges, totals[part])
             return totals
 
         return sums
@@ -75,6 +72,24 @@ class Arithmetic(ABC):
     def padded(self, count: int) -> int:
         """Round up to whole lanes."""
         return count + -count % lane_count(self.dtype)
+
+
+@kernel
+def _weigh(block: Array, coefficients: Array, edges: Array, totals: Array) -> None:
+    """Unlike BLAS, this adds up a row the same way in any batch."""
+    for row in range(len(block)):
+        for segment in range(len(edges) - 1):
+            references = range(np.uintp(edges[segment]), np.uintp(edges[segment + 1]))
+            if coefficients.shape[1] == 1:
+                total = 0.0
+                for reference in references:
+                    total += block[row, reference] * coefficients[reference, 0]
+                totals[row, segment, 0] = total
+                continue
+            for reference in references:
+                value = np.float64(block[row, reference])
+                for each in range(coefficients.shape[1]):
+                    totals[row, segment, each] += value * coefficients[reference, each]
 
 
 class Blockwise(Arithmetic):
@@ -117,8 +132,15 @@ class Kernel(Domain[Prepared]):
         """Raise if a kernel that the user supplied is seen not to be symmetric."""
 
     def rounding(self, examples: Prepared) -> float:
-        """Bound the error of an "exact" value, as a share of sqrt(K(a, a) K(b, b))."""
+        """Bound the error of an "exact" value, as a share of the product of the two ``lengths``.
+
+        This depends on the form of the examples, never on their values.
+        """
         return 0.0
+
+    def lengths(self, examples: Prepared) -> Array:
+        """Return the root of each example's own value, or more if its values round worse."""
+        return np.sqrt(np.abs(self.diagonal(examples)))  # type: ignore[no-any-return]
 
     def centred(self, examples: Prepared, anchors: Prepared) -> tuple[Prepared, Array | None]:
         """Move examples amid the anchors, if that keeps every margin and saves digits.

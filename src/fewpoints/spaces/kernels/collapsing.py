@@ -21,7 +21,10 @@ class Collapsing(Arithmetic):
         return self._inner.cost(rows, references)
 
     def sum_cost(self, rows: Any, references: Any, n_sums: int) -> float:
-        return self.cost(rows, references) * (n_sums + 8) / len(references)
+        share = (n_sums * (n_sums + 1) + 8) / len(references)
+        return min(
+            share * self.cost(rows, references), self._inner.sum_cost(rows, references, n_sums)
+        )
 
     def errors(self, rows: Any) -> Array:
         return self._inner.errors(rows)
@@ -31,6 +34,8 @@ class Collapsing(Arithmetic):
 
     def sums(self, references: Any, coefficients: Array, edges: Array) -> Sums:
         parts = [slice(*edge) for edge in pairwise(edges.tolist())]
+        if len(parts) * len(coefficients) > len(references):
+            return self._inner.sums(references, coefficients, edges)
         normals = references.combined(coefficients, parts)
         fill = self.blocks(normals)
 

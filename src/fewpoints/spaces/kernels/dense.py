@@ -48,6 +48,9 @@ class Tiled(Arithmetic):
         return fill
 
     def sums(self, references: TableRows, coefficients: Array, edges: Array) -> Sums:
+        if len(coefficients) >= 16 and len(references) < 64 * len(edges):
+            # Many short segments would spend their time adding across lanes.
+            return super().sums(references, coefficients, edges)
         packed, no_block = self._pack(references, coefficients, edges), self.allocate(0, 0)
 
         def sums(rows: TableRows) -> Array:

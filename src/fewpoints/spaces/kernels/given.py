@@ -82,8 +82,5 @@ class PrecomputedKernel(MatrixDomain, Kernel[MatrixRows]):
         # A few columns tell rows apart, and reading them all would take as long as a fit.
         return super().identify(rows, kept.take(slice(None, None, len(kept) // 32 + 1)), coarse)
 
-    def rounding(self, examples: MatrixRows) -> float:
-        return 8 * float(np.finfo(examples.matrix.dtype).eps)
-
     def diagonal(self, examples: MatrixRows) -> Array:
         return examples.matrix[examples.rows, examples.columns].astype(np.float64)

@@ -20,6 +20,8 @@ from fewpoints.spaces.vectors import Dense, Sparse, VectorDomain, Vectors
 _EPSILON = float(np.finfo(np.float64).eps)
 # Up to this many columns, the sum over them is not most of the cost of a value.
 _NARROW = 48
+# Error bounds allow for CSR rows of this many non-zeros. Longer ones count as larger.
+_USUAL_TERMS = 256
 
 
 class _Shaped(Blockwise):
@@ -50,14 +52,25 @@ class VectorKernel(VectorDomain, Kernel[Vectors]):
     def _sparse_arithmetic(self, sample: Sparse, precision: Precision) -> Arithmetic: ...
 
     def arithmetic(self, sample: Vectors, precision: Precision) -> Arithmetic:
-        if isinstance(sample, Dense) or (precision != "exact" and _is_better_dense(sample)):
+        if _is_narrow_or_dense(sample) or (precision != "exact" and _is_better_dense(sample)):
             arithmetic = self._dense_arithmetic(sample, precision)
             arithmetic.is_costly = sample.n_columns > _NARROW
             return arithmetic
+        assert isinstance(sample, Sparse)
         return self._sparse_arithmetic(sample, precision)
 
+    def lengths(self, examples: Vectors) -> Array:
+        if isinstance(examples, Dense):
+            return super().lengths(examples)
+        return super().lengths(examples) * np.maximum(examples.lengths / _USUAL_TERMS, 1)  # type: ignore[no-any-return]
 
-def _is_better_dense(sample: Sparse) -> bool:
+
+def _is_narrow_or_dense(examples: Vectors) -> bool:
+    """Tell whether rows are, or are as good as, dense whatever their values."""
+    return isinstance(examples, Dense) or examples.n_columns <= 128
+
+
+def _is_better_dense(sample: Any) -> bool:
     """Tell whether tiles would be faster, at little cost in memory."""
     cells, stored = len(sample) * sample.n_columns, int(sample.lengths.sum())
     return cells <= 4 * stored or cells <= min(2**22, 100 * len(sample) + 4 * stored)
@@ -67,8 +80,8 @@ def _some_rows(sample: Vectors) -> Dense:
     return sample.take(slice(None, None, len(sample) // 31 + 1)).to_dense()
 
 
-def _longest_row(examples: Vectors) -> int:
-    return examples.n_columns if isinstance(examples, Dense) else int(examples.lengths.max())
+def _n_terms(examples: Vectors) -> int:
+    return examples.n_columns if _is_narrow_or_dense(examples) else 2 * _USUAL_TERMS
 
 
 class Laplacian(VectorKernel):
@@ -95,9 +108,15 @@ class Laplacian(VectorKernel):
         return np.ones(len(examples))
 
     def rounding(self, examples: Vectors) -> float:
-        # A total of CSR rows may have lost twelve bits to cancellation.
-        lost = 1 if isinstance(examples, Dense) else 2**17
-        return (_longest_row(examples) + 16) * lost * _EPSILON
+        return (_n_terms(examples) + 16) * (1 if _is_narrow_or_dense(examples) else 128) * _EPSILON
+
+    def lengths(self, examples: Vectors) -> Array:
+        if isinstance(examples, Dense) or _is_narrow_or_dense(examples):
+            return super().lengths(examples)
+        # Distances between CSR rows cancel by their size, and by at most twelve bits.
+        with np.errstate(over="ignore"):
+            sizes = self.gamma * abs(examples.to_csr()).power(self.terms.degree).sum(axis=1)
+        return super().lengths(examples) * np.sqrt(1 + np.fmin(sizes, 2**12))  # type: ignore[no-any-return]
 
 
 class RadialBasis(Laplacian):
@@ -154,7 +173,7 @@ class Polynomial(_OfProducts):
         self.positive_definite = coef0 >= 0
 
     def rounding(self, examples: Vectors) -> float:
-        return float((_longest_row(examples) + 4) * max(self.shape.degree, 1) * _EPSILON)
+        return float((_n_terms(examples) + 4) * max(self.shape.degree, 1) * _EPSILON)
 
 
 class Sigmoid(_OfProducts):
@@ -176,7 +195,10 @@ class Linear(Polynomial):
         return Collapsing(super().arithmetic(sample, "exact" if precision == "exact" else "double"))
 
     def centred(self, examples: Vectors, anchors: Vectors) -> tuple[Vectors, Array | None]:
-        if isinstance(examples, Sparse):
+        if not _is_narrow_or_dense(examples):
             return examples, None
-        centre = median_row(_some_rows(anchors)).astype(np.float64)
-        return Dense(examples.values - centre), centre
+        dense = examples.to_dense()
+        centre = median_row(dense if anchors is examples else _some_rows(anchors)).astype(
+            np.float64
+        )
+        return Dense(dense.values - centre), centre

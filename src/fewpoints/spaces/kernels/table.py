@@ -31,7 +31,9 @@ class KernelSettings(NamedTuple):
         spread = spread**0.5 if self.kernel == "laplacian" else spread
         gamma = 1 / (examples.n_columns * spread) if spread else 1.0
         if not 0 < gamma < float("inf"):
-            raise ValueError("The variance of X overflows floating point. Rescale the data.")
+            raise ValueError(
+                "The variance of X overflows or underflows floating point. Rescale the data."
+            )
         return self._replace(gamma=gamma)
 
 

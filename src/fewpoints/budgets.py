@@ -1,0 +1,133 @@
+"""What the budgeted learners share: their rows, their sizes, and the choice of a size."""
+
+import math
+from collections.abc import Iterator
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fewpoints.compiled.jit import Array
+from fewpoints.scans.sample import Rows
+from fewpoints.spaces.parameters import is_number, is_whole
+
+_HELD_OUT, _MOST_HELD_OUT = 0.2, 10_000
+# However noisy the validation, no more accuracy than this is given up for a smaller size.
+_MOST_NOISE = 0.004
+
+
+class Budget(NamedTuple):
+    """The most rows to keep, whether fewer may be chosen, and the bytes for distances."""
+
+    size: int
+    is_automatic: bool
+    n_bytes: float
+
+    @classmethod
+    def of(cls, n_prototypes: Any, n_rows: int, n_classes: int, n_bytes: float) -> "Budget":
+        """Read the user's parameter."""
+        if isinstance(n_prototypes, str) and n_prototypes == "auto":
+            size = max(min(n_rows // 10, 1000), 20, 2 * n_classes)
+            return cls(min(size, n_rows), True, n_bytes)
+        if is_whole(n_prototypes) and n_prototypes > 0:
+            return cls(min(int(n_prototypes), n_rows), False, n_bytes)
+        if not (is_number(n_prototypes) and 0 < n_prototypes < 1):
+            raise ValueError(
+                "n_prototypes must be a whole number above 0, a fraction between 0 and 1, or "
+                f"'auto', not {n_prototypes!r}."
+            )
+        # As typed: 0.29 of 100 rows is 29, though the float is a little less.
+        if not (size := int(Fraction(str(n_prototypes)) * n_rows)):
+            raise ValueError(
+                f"n_prototypes={n_prototypes} of {n_rows:,} rows is less than one row."
+            )
+        return cls(size, False, n_bytes)
+
+
+class Trial(NamedTuple):
+    """How one size did on the held-out rows."""
+
+    size: int
+    accuracy: float
+    # A smoother figure on a like scale, higher being better.
+    confidence: float
+    # The standard error of the accuracy.
+    noise: float
+
+
+def _ranks_in_class(rows: Rows) -> tuple[Array, Array]:
+    """Return each row's place in its class by tag, and its class's size."""
+    order, sizes = np.lexsort((rows.tags, rows.labels)), np.bincount(rows.labels)
+    ranks = np.empty(len(rows), np.intp)
+    ranks[order] = np.arange(len(rows)) - (np.cumsum(sizes) - sizes).repeat(sizes)
+    return ranks, sizes[rows.labels]
+
+
+def working_sample(rows: Rows, most: float) -> Rows:
+    """Return at most about that many rows. Classes share them evenly, so rare ones stay whole.
+
+    Weights grow to stand for the rows that are left out.
+    """
+    if len(rows) <= most:
+        return rows
+    ranks, sizes = _ranks_in_class(rows)
+    quota = max(np.partition(ranks, int(most))[int(most)], 1)
+    some = (ranks < quota).nonzero()[0]
+    rows = rows.take(some)
+    weights = rows.weights * np.maximum(sizes[some] / quota, 1)
+    return Rows(rows.examples, rows.labels, rows.tags, weights, rows.numbers)
+
+
+class Split:
+    """Sets aside a share of each class, to judge sizes and settings on."""
+
+    def __init__(self, rows: Rows) -> None:
+        ranks, sizes = _ranks_in_class(rows)
+        # A rare class keeps its full share, even where the common ones need less.
+        counts = np.minimum(_HELD_OUT * sizes, np.maximum(_MOST_HELD_OUT / len(rows) * sizes, 200))
+        is_held = ranks >= sizes - np.floor(counts)
+        self.training_weights = rows.weights * ~is_held
+        # With classes of a few rows each, the training rows have to judge.
+        self.judges = is_held.nonzero()[0] if is_held.any() else np.arange(len(rows))
+        weights = rows.weights[self.judges] * (sizes / np.maximum(np.floor(counts), 1))[self.judges]
+        self.shares, self.labels = weights / weights.sum(), rows.labels[self.judges]
+
+    def trial(self, size: int, is_right: Array, confidences: Array) -> Trial:
+        """Summarise the judges' answers."""
+        accuracy = float(self.shares @ is_right)
+        noise = math.sqrt(max(accuracy * (1 - accuracy), 0) * float(self.shares @ self.shares))
+        return Trial(size, accuracy, float(self.shares @ confidences), noise)
+
+
+def sizes_up_to(first: int, last: int, growth: float) -> Iterator[int]:
+    """Yield sizes that grow by about that factor, and end with the last."""
+    size = first
+    while size * growth**0.5 < last:
+        yield size
+        size = max(size + 2, round(size * growth))
+    yield last
+
+
+def best_size(trials: list[Trial]) -> int:
+    """Return the position of the smallest trial that is within noise of the best."""
+    best = max(trials, key=lambda trial: trial.accuracy)
+    # Few judges make accuracy jump about, so the smoother figure has to agree.
+    surest = max(trial.confidence for trial in trials) - 2 * _MOST_NOISE
+    for place, trial in enumerate(trials):
+        if (
+            trial.accuracy >= best.accuracy - min(best.noise, _MOST_NOISE)
+            and trial.confidence >= surest
+        ):
+            return place
+    return max(range(len(trials)), key=lambda place: trials[place].confidence)
+
+
+def has_levelled_off(trials: list[Trial]) -> bool:
+    """Tell whether a fourfold size has gained nothing."""
+    return trials[-1].size >= 4 * max(trials[best_size(trials)].size, 8)
+
+
+def path_of(trials: list[Trial]) -> dict[str, Array]:
+    """Return the trials as the user sees them."""
+    sizes, accuracies, *_ = zip(*trials, strict=True)
+    return {"size": np.array(sizes), "accuracy": np.array(accuracies)}

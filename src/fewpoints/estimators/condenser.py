@@ -1,0 +1,74 @@
+"""The nearest-rule selectors as a sampler for imbalanced-learn's pipelines."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, clone
+from sklearn.utils import _safe_indexing, get_tags, indexable
+
+from fewpoints.estimators.nearest_rule import NearestRule
+from fewpoints.estimators.prototype import PrototypeClassifier
+
+
+class Condenser(BaseEstimator):  # type: ignore[misc]
+    """Resample a training set to the rows that a nearest-rule classifier keeps.
+
+    Parameters
+    ----------
+    estimator : PrototypeClassifier or CondensedClassifier, optional
+        By default, ``PrototypeClassifier()``.
+    random_state : int or RandomState, optional
+        If given, it replaces the estimator's.
+
+    Attributes
+    ----------
+    sample_indices_ : ndarray of shape (n_kept,)
+        The kept rows' indices, in rising order.
+    estimator_ : the fitted classifier
+
+    Examples
+    --------
+    >>> X, y = [[0], [1], [2], [10], [11], [12]], ["low"] * 3 + ["high"] * 3
+    >>> Condenser(PrototypeClassifier(2)).fit_resample(X, y)[1]
+    ['low', 'high']
+    """
+
+    def __init__(self, estimator: Any = None, *, random_state: Any = None) -> None:
+        self.estimator = estimator
+        self.random_state = random_state
+
+    def _selector(self) -> Any:
+        return PrototypeClassifier() if self.estimator is None else self.estimator
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
+        """Choose the rows."""
+        if not isinstance(self._selector(), NearestRule):
+            raise TypeError(
+                "estimator must be a PrototypeClassifier or a CondensedClassifier, whose rows "
+                f"stand for their classes, not {self.estimator!r}."
+            )
+        selector = clone(self._selector())
+        if self.random_state is not None:
+            selector.set_params(random_state=self.random_state)
+        self.estimator_ = selector.fit(X, y, sample_weight)
+        self.sample_indices_ = np.sort(selector.support_)
+        return self
+
+    def fit_resample(self, X: Any, y: Any, sample_weight: Any = None) -> tuple[Any, Any]:
+        """Return the kept rows and their labels, in the containers that they came in."""
+        self.fit(X, y, sample_weight)
+        rows, labels = (_safe_indexing(each, self.sample_indices_) for each in indexable(X, y))
+        return rows, labels
+
+    @property
+    def n_features_in_(self) -> int:
+        return int(self.estimator_.n_features_in_)
+
+    @property
+    def feature_names_in_(self) -> Any:
+        return self.estimator_.feature_names_in_
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags, tags.target_tags.required = get_tags(self._selector()).input_tags, True
+        return tags

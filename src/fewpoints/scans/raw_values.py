@@ -1,0 +1,48 @@
+"""Distances or kernel values as float32, for learners that only need them roughly."""
+
+from typing import Any
+
+import numpy as np
+
+from fewpoints.compiled.jit import Array
+from fewpoints.scans.tiles import cut_rows
+from fewpoints.scans.workers import Workers
+from fewpoints.spaces import Examples
+
+# Far enough inside float32's range for sums and squares.
+_LARGEST = 1e17
+
+
+class RawValues:
+    """Computes values in a ``unit`` that float32 can hold, and counts nothing twice itself."""
+
+    def __init__(self, source: Any, examples: Examples, order: Array, workers: Workers) -> None:
+        self._source, self.workers = source, workers
+        workers.hold_blas()
+        some, others = examples.take(order[:512]), examples.take(order[-4:])
+        sizes = np.abs(source.block(some, others, np.float64))
+        sizes = sizes[(sizes > 0) & (sizes < np.inf)]
+        # A few values, from which a learner can guess a scale.
+        self.typical = sizes if len(sizes) else np.ones(1)
+        middle = float(np.median(self.typical))
+        self.unit = 1.0 if 1e-6 < middle < 1e6 else middle
+        self.typical = self.typical / self.unit
+
+    def _block(self, rows: Examples, references: Examples) -> Array:
+        with np.errstate(over="ignore"):
+            if self.unit == 1:
+                block = self._source.block(rows, references, np.float32)
+            else:
+                block = self._source.block(rows, references, np.float64) / self.unit
+        return np.clip(block, -_LARGEST, _LARGEST, out=block)  # type: ignore[no-any-return]
+
+    def of(self, rows: Examples, references: Examples, out: Array | None = None) -> Array:
+        """Return, or write to ``out``, the values of many rows against a few references."""
+        values = np.empty((len(rows), len(references)), np.float32) if out is None else out
+
+        def fill(tile: slice) -> None:
+            values[tile] = self._block(rows.take(tile), references)
+
+        cost = self._source.cost(rows, references)
+        self.workers.map(fill, cut_rows(len(rows), len(references), max(cost, 8.0)))
+        return values

@@ -1,0 +1,89 @@
+"""Similarities under any distance or kernel: raw values, then a shape that gamma sets.
+
+The raw values do not depend on gamma, so one set of them serves a search for it.
+"""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fewpoints.compiled.jit import Array
+from fewpoints.spaces.base import Domain
+from fewpoints.spaces.euclidean import SquaredEuclidean
+from fewpoints.spaces.kernels import Kernel, KernelSettings, make_kernel
+from fewpoints.spaces.kernels.formulas import LOG2_E, Exponential
+from fewpoints.spaces.kernels.tiles import apply_shape
+from fewpoints.spaces.table import make_space
+
+_AS_METRICS = {"rbf": "sqeuclidean", "laplacian": "manhattan"}
+
+
+class SimilaritySettings(NamedTuple):
+    """``exp(-gamma * metric)``, unless there is a kernel."""
+
+    metric: Any
+    metric_params: Mapping[str, Any] | None
+    kernel: Any
+    gamma: Any
+    degree: int
+    coef0: float
+
+
+class _KernelBlocks:
+    """A kernel, with the ``block`` and ``cost`` of a distance."""
+
+    def __init__(self, kernel: Kernel[Any]) -> None:
+        self._kernel = kernel
+
+    def cost(self, rows: Any, references: Any) -> float:
+        return 1 + min(getattr(rows, "n_columns", 1000), 1000) / 20
+
+    def block(self, rows: Any, references: Any, dtype: Any = np.float64) -> Array:
+        arithmetic = self._kernel.arithmetic(references, "exact")
+        block = arithmetic.allocate(len(rows), len(references))
+        arithmetic.blocks(arithmetic.encode(references))(arithmetic.encode(rows), block)
+        with np.errstate(over="ignore"):
+            return np.ascontiguousarray(block[:, : len(references)], dtype)
+
+
+class Similarity:
+    """``domain`` reads examples, and ``raw`` gives their raw values."""
+
+    domain: Domain[Any]
+    raw: Any
+
+    def __init__(self, settings: SimilaritySettings) -> None:
+        metric, metric_params, kernel, _, degree, coef0 = settings
+        self._kernel = None if kernel is None else KernelSettings(kernel, 1.0, degree, coef0)
+        given = None if self._kernel is None else make_kernel(self._kernel)
+        self.is_decay = given is None or kernel in tuple(_AS_METRICS)
+        self.has_gamma = self._kernel is None or self._kernel.reads_gamma
+        if given is None or self.is_decay:
+            named = (metric, metric_params) if given is None else (_AS_METRICS[kernel], None)
+            self.domain = self.raw = space = make_space(*named)
+            self.is_definite = space.decay_is_definite
+        else:
+            products = make_kernel(KernelSettings("linear")) if self.has_gamma else given
+            self.domain, self.raw = products, _KernelBlocks(products)
+            self.is_definite = bool(given.positive_definite)
+
+    def require_symmetric(self, sample: Any) -> None:
+        if isinstance(self.domain, Kernel):
+            self.domain.require_symmetric(sample)
+
+    def scale_gamma(self, sample: Any) -> float:
+        """Return the gamma that "scale" stands for in an SVM."""
+        if self._kernel is None and not isinstance(self.domain, SquaredEuclidean):
+            raise ValueError("gamma='scale' needs a kernel, or the default metric. Use 'auto'.")
+        settings = (self._kernel or KernelSettings("rbf"))._replace(gamma="scale")
+        return float(settings.resolved(sample).gamma)
+
+    def shaped(self, raw: Array, gamma: float) -> Array:
+        """Turn a contiguous array of raw values into similarities, in place."""
+        if self.is_decay:
+            apply_shape(Exponential(-gamma * LOG2_E), raw.reshape(-1))
+        elif self._kernel is not None and self.has_gamma:
+            kernel: Any = make_kernel(self._kernel._replace(gamma=gamma))
+            apply_shape(kernel.shape, raw.reshape(-1))
+        return raw

@@ -1,0 +1,294 @@
+"""What holds for both classifiers on a budget."""
+
+import copy
+import pickle
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from imblearn.pipeline import make_pipeline
+from scipy import sparse
+from sklearn.datasets import load_digits, make_blobs, make_moons
+from sklearn.metrics import balanced_accuracy_score
+from sklearn.model_selection import GridSearchCV
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from fewpoints import (
+    CondensedClassifier,
+    Condenser,
+    MarginProjection,
+    PrototypeClassifier,
+    SpanClassifier,
+    SpanProjection,
+    bounds,
+    kept_columns,
+    load,
+    pairwise,
+    save,
+)
+from tests import naive
+from tests.estimators.test_condensed import weight_equivalence
+
+X, y = make_moons(400, noise=0.15, random_state=0)
+DIGITS, NUMBERS = load_digits(return_X_y=True)
+each_kind = pytest.mark.parametrize("kind", [PrototypeClassifier, SpanClassifier])
+
+
+def scores(model, queries):
+    return (
+        model.decision_function(queries)
+        if isinstance(model, SpanClassifier)
+        else model.kneighbors(queries)[0]
+    )
+
+
+@pytest.mark.filterwarnings("default")
+@parametrize_with_checks(
+    [
+        PrototypeClassifier(),
+        SpanClassifier(),
+        SpanClassifier(kernel="precomputed"),
+        SpanClassifier(metric="manhattan", selection="random"),
+        Condenser(),
+        SpanProjection(),
+        MarginProjection(),
+        MarginProjection(1),
+    ],
+    expected_failed_checks=weight_equivalence,
+)
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+@each_kind
+def test_a_few_rows_beat_random_ones_and_come_near_all(kind):
+    train, test = (DIGITS[::2], NUMBERS[::2]), (DIGITS[1::2], NUMBERS[1::2])
+    model = kind(45, random_state=0).fit(*train)
+    everything, some = (
+        KNeighborsClassifier(1).fit(train[0][:n], train[1][:n]).score(*test) for n in (899, 45)
+    )
+    assert (
+        some + 0.05 < model.score(*test) > everything - (0.025 if kind is SpanClassifier else 0.06)
+    )
+    assert np.array_equal(train[0][model.support_], model.prototypes_)
+    assert np.array_equal(train[1][model.support_], model.prototype_labels_)
+    assert len(set(model.support_)) == 45
+
+
+@each_kind
+@pytest.mark.parametrize(
+    ("budget", "size"), [(3, 3), (0.29, 29), (0.059, 5), (np.int8(100), 100), (500, 100)]
+)
+def test_a_budget_is_a_cap(kind, budget, size):
+    model = kind(budget, random_state=0).fit(X[:100], np.arange(100) % 3)
+    assert len(set(model.support_)) == len(model.support_) == model.path_["size"][-1] == size
+    assert kind is SpanClassifier or set(model.prototype_labels_) == {0, 1, 2}
+
+
+def test_only_the_nearest_rule_needs_a_row_for_each_class():
+    rows, labels = np.array([[0, 1, 2, 10, 11, 12, 20, 21, 22]]).T, list("aaabbbccc")
+    assert PrototypeClassifier(3).fit(rows, labels).score(rows, labels) == 1
+    with pytest.raises(ValueError, match="each of the 3 classes"):
+        PrototypeClassifier(2).fit(rows, labels)
+    assert SpanClassifier(2, random_state=0).fit(rows, labels).score(rows, labels) == 1
+
+
+@each_kind
+@pytest.mark.parametrize("budget", [0, -1, 1.0, 1.5, True, "2%", None, 0.001])
+def test_a_bad_budget_is_named(kind, budget):
+    with pytest.raises(ValueError, match="n_prototypes"):
+        kind(budget).fit(X, y)
+
+
+@each_kind
+def test_auto_keeps_few_rows_for_an_easy_task_and_more_for_a_hard_one(kind):
+    rng = np.random.default_rng(0)
+    points = rng.uniform(0, 6, (6000, 2))
+    easy, hard = points[:, 0] > 3, np.floor(points).sum(axis=1) % 2
+    few, many = (kind(random_state=0).fit(points[:4000], labels[:4000]) for labels in (easy, hard))
+    assert 2 * len(few.support_) <= len(many.support_) <= 400
+    assert few.score(points[4000:], easy[4000:]) > 0.985
+    assert many.score(points[4000:], hard[4000:]) > 0.88
+    for model in (few, many):
+        sizes, accuracies = model.path_["size"], model.path_["accuracy"]
+        assert (np.diff(sizes) > 0).all()
+        assert accuracies[sizes == len(model.support_)] >= accuracies.max() - 0.01
+
+
+@each_kind
+@pytest.mark.parametrize("cache_size", [1000, 0.5])
+def test_balanced_weights_find_a_rare_class(kind, cache_size):
+    def draw(seed):
+        return make_blobs([5000, 5000, 40], centers=[[0, 0], [4, 0], [1.5, 2]], random_state=seed)
+
+    plain, balanced = (
+        kind(20, class_weight=weights, cache_size=cache_size, random_state=0).fit(*draw(0))
+        for weights in (None, "balanced")
+    )
+    rows, labels = draw(1)
+    low, high = (
+        balanced_accuracy_score(labels, model.predict(rows)) for model in (plain, balanced)
+    )
+    assert high > max(low + 0.05, 0.8)
+    assert plain.score(rows, labels) > 0.965
+
+
+@each_kind
+def test_past_the_memory_budget_it_works_on_a_sample(kind):
+    rows, labels = make_moons(60_000, noise=0.2, random_state=0)
+    kind(9).fit(X, y)
+    tracemalloc.start()
+    model = kind(150, cache_size=4, random_state=0).fit(rows, labels)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 60_000 * 150 * 4 * 0.6
+    assert model.score(rows, labels) > 0.96
+
+
+@each_kind
+@pytest.mark.parametrize("budget", [2, 7, 30, "auto"])
+def test_distances_are_proportional_to_rows_times_kept(kind, budget):
+    calls = []
+
+    def counting(a, b):
+        calls.append(None)
+        return abs(X[a, 0] - X[b, 0]) + abs(X[a, 1] - X[b, 1])
+
+    model = kind(budget, metric=counting, random_state=0).fit(list(range(300)), y[:300])
+    assert len(calls) <= 30 * 300 * model.path_["size"].max()
+    calls.clear()
+    model.predict(list(range(300, 400)))
+    assert len(calls) == 100 * len(model.support_)
+
+
+@each_kind
+@pytest.mark.parametrize("labels", ["aaaaaaaaab", "ab", "abc", "aabbccddee", "aaaaabbbbb"], ids=str)
+def test_tiny_samples_fit_with_the_defaults(kind, labels):
+    rows = np.array([[10 * ord(label) + place / 10] for place, label in enumerate(labels)])
+    assert "".join(kind(random_state=0).fit(rows, list(labels)).predict(rows)) == labels
+
+
+@each_kind
+def test_degenerate_samples(kind):
+    assert kind().fit(np.ones((9, 2)), list("abbbbbbbb")).predict([[1, 1]]).shape == (1,)
+    rows, labels = [[0]] * 6 + [[1]] * 6, list("baaaaa" + "abbbbb")
+    for seed in range(5):
+        assert kind(random_state=seed).fit(rows, labels).predict([[0], [1]]).tolist() == ["a", "b"]
+    model = kind(random_state=0).fit([[-9], [0], [1], [9]], [0, 0, 1, 1], [0, 1, 1, 1])
+    assert 0 not in model.support_
+
+
+@each_kind
+def test_label_names_do_not_matter(kind):
+    for rows, labels, names in ((X, y, "za"), (DIGITS[:400], NUMBERS[:400], "qwertyuiop")):
+        one, other = (
+            kind(20, random_state=0).fit(rows, each)
+            for each in (labels, np.array(list(names))[labels])
+        )
+        assert np.array_equal(one.support_, other.support_)
+        assert np.array_equal(np.array(list(names))[one.predict(rows)], other.predict(rows))
+
+
+@each_kind
+@pytest.mark.parametrize(("scale", "offset"), [(1, 1e8), (1e-30, 0), (1e30, 0)])
+def test_offsets_units_and_outliers_cost_no_accuracy(kind, scale, offset):
+    rows = np.vstack([X, [1e12, 1e12]]) * scale + offset
+    assert kind(20, random_state=0).fit(rows, [*y, 0]).score(rows[:-1], y) > 0.98
+
+
+@each_kind
+def test_containers_give_the_same_result(kind):
+    expected = kind(12, random_state=0).fit(X, y)
+    for given in (
+        pd.DataFrame(X, columns=["a", "b"]),
+        pl.DataFrame(X),
+        X.tolist(),
+        np.asfortranarray(X),
+    ):
+        model = kind(12, random_state=0).fit(given, y.astype(bool))
+        assert np.array_equal(scores(model, given), scores(expected, X))
+    model = kind(12, random_state=0).fit(sparse.csr_array(X), y)
+    assert np.mean(model.predict(sparse.csr_array(X)) == expected.predict(X)) > 0.98
+
+
+@each_kind
+@pytest.mark.parametrize(("metric", "params"), naive.SETTINGS, ids=str)
+def test_every_distance_fits_and_is_saved_whole(kind, metric, params, tmp_path):
+    examples, labels = naive.examples(metric, 40, np.random.default_rng(0)), np.arange(40) % 3
+    model = kind(9, metric=metric, metric_params=params, random_state=0).fit(examples, labels)
+    distances = naive.matrix(examples, model.prototypes_, metric, params)
+    if kind is SpanClassifier:
+        expected = np.exp(-model.gamma_ * distances) @ model.dual_coef_.T + model.intercept_
+    else:
+        expected = distances.min(axis=1, keepdims=True)
+    assert np.allclose(scores(model, examples), expected, atol=1e-5)
+    save(model, tmp_path / "model")
+    for twin in (load(tmp_path / "model"), pickle.loads(pickle.dumps(model)), copy.deepcopy(model)):
+        assert np.array_equal(scores(twin, examples), scores(model, examples))
+        assert (twin.get_params(), twin._evidence) == (model.get_params(), model._evidence)
+        assert np.array_equal(twin.path_["accuracy"], model.path_["accuracy"])
+
+
+@each_kind
+def test_a_precomputed_matrix_gives_the_scores_of_the_raw_input(kind):
+    rows = X[:12] + 3 * y[:12, None]
+    matrix = pairwise(rows, metric="manhattan")
+    raw, given = (
+        GridSearchCV(kind(metric=metric, random_state=0), {"n_prototypes": [2, 4]}, cv=2).fit(
+            each, y[:12]
+        )
+        for metric, each in (("manhattan", rows), ("precomputed", matrix))
+    )
+    assert np.array_equal(raw.cv_results_["mean_test_score"], given.cv_results_["mean_test_score"])
+    best = given.best_estimator_
+    assert np.array_equal(
+        best.predict(kept_columns(matrix[:, best.support_])), best.predict(matrix)
+    )
+
+
+@each_kind
+def test_threads_never_change_the_model(kind):
+    one, many = (kind(60, n_jobs=n, random_state=0).fit(DIGITS, NUMBERS) for n in (1, 3))
+    assert np.array_equal(scores(one, DIGITS), scores(many, DIGITS))
+    with ThreadPoolExecutor(4) as pool:
+        parts = list(pool.map(many.predict, np.array_split(DIGITS, 7)))
+    assert np.array_equal(np.concatenate(parts), one.predict(DIGITS))
+
+
+def test_the_prototypes_certificate_is_the_classical_bound_on_all_rows():
+    model = PrototypeClassifier(8, cache_size=0.01, random_state=0).fit(X, y)
+    errors, proof = np.count_nonzero(model.predict(X) != y), model.certificate()
+    assert (proof.method, proof.n_samples, proof.n_counted, proof.n_errors) == (
+        "compression",
+        400,
+        8,
+        errors,
+    )
+    assert proof.error_bound == bounds.compression(400, 8, errors)
+
+
+@pytest.mark.parametrize("selector", [None, PrototypeClassifier(10), CondensedClassifier()])
+def test_a_condenser_returns_the_kept_rows_in_their_containers(selector):
+    table, labels = pd.DataFrame(X, columns=["a", "b"], index=np.arange(400) + 7), pd.Series(y)
+    sampler = Condenser(selector, random_state=0)
+    rows, kept_labels = sampler.fit_resample(table, labels)
+    assert sampler.sample_indices_.tolist() == sorted(sampler.estimator_.support_)
+    assert rows.equals(table.iloc[sampler.sample_indices_])
+    assert kept_labels.equals(labels.iloc[sampler.sample_indices_])
+    assert len(rows) < 50
+    assert KNeighborsClassifier(1).fit(rows, kept_labels).score(table, y) > 0.96
+    assert not hasattr(selector, "support_")
+
+
+def test_a_condenser_serves_in_an_imbalanced_learn_pipeline():
+    model = make_pipeline(
+        Condenser(PrototypeClassifier(10, random_state=0)), KNeighborsClassifier(1)
+    )
+    assert model.fit(X, y).score(X, y) > 0.96
+    assert model[-1].n_samples_fit_ == 10
+    with pytest.raises(TypeError, match="PrototypeClassifier or a CondensedClassifier"):
+        Condenser(SpanClassifier()).fit(X, y)

@@ -34,7 +34,7 @@ _NO_TARGET = [
     ("JapaneseVowels", data.stored, "dtw", {}, 0.1),
     ("FaceAll", data.stored, "dtw", {"window": 4}, 0.1),
     ("sms_spam_text", data.stored, "levenshtein", {"normalize": True}, 0.02),
-    ("covertype_part", data.vectors, "sqeuclidean", {}, 500),
+    ("covertype_part", data.vectors, "sqeuclidean", {}, 300),
 ]
 NEAREST = [
     ("letter", 160, 0.75),
@@ -121,7 +121,7 @@ def _both(
         (PrototypeClassifier, SpanClassifier), targets or (None, None), strict=True
     ):
         title, model = kind.__name__.removesuffix("Classifier").lower(), kind(budget, **distance)
-        accuracy, seconds = fitted(model, split)
+        accuracy, seconds = fitted(model, split, SEEDS if target else [0])
         cells[f"{title}: accuracy, fit"] = f"{accuracy:.3f}, {duration(seconds)}"
         if target:
             cells[f"{title} target"] = against(accuracy, target, "{:g}")["target"]
@@ -152,7 +152,7 @@ def nearest_on_vectors() -> Iterator[Row]:
         cells = {"accuracy": f"{accuracy:.3f}", "fit": duration(seconds)}
         yield (
             {"set": name}
-            | _baselines(split, size, {})
+            | _baselines(split, size, {"metric": "euclidean"})
             | cells
             | against(accuracy, target - 0.005, "{:.3f}")
         )

@@ -213,6 +213,7 @@ def margin_dimension(margin: float, error: float = 0.1, *, confidence: float = 0
 
 def _random_dimension(distortion: float, log_chances: float) -> int:
     """Solve chances x exp(-(t^2 - t^3) d / 4) = 1 for d, with t the distortion."""
+    distortion = min(max(distortion, 1e-100), 2 / 3)  # Beyond that the formula weakens again.
     return math.ceil(4 * log_chances / (distortion**2 - distortion**3))
 
 

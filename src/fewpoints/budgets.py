@@ -14,6 +14,7 @@ from fewpoints.spaces.parameters import is_number, is_whole
 _HELD_OUT, _MOST_HELD_OUT = 0.2, 10_000
 # However noisy the validation, no more accuracy than this is given up for a smaller size.
 _MOST_NOISE = 0.004
+_FEWEST_JUDGES = 50
 
 
 class Budget(NamedTuple):
@@ -85,12 +86,30 @@ class Split:
         ranks, sizes = _ranks_in_class(rows)
         # A rare class keeps its full share, even where the common ones need less.
         counts = np.minimum(_HELD_OUT * sizes, np.maximum(_MOST_HELD_OUT / len(rows) * sizes, 200))
-        is_held = ranks >= sizes - np.floor(counts)
+        counts = np.floor(counts)
+        # Where much of the weight is in classes too small to spare a row, all rows must judge.
+        can_spare = rows.weights @ (counts > 0) >= 0.8 * rows.weights.sum()
+        is_held = (ranks >= sizes - counts) & can_spare
         self.training_weights = rows.weights * ~is_held
-        # With classes of a few rows each, the training rows have to judge.
-        self.judges = is_held.nonzero()[0] if is_held.any() else np.arange(len(rows))
-        weights = rows.weights[self.judges] * (sizes / np.maximum(np.floor(counts), 1))[self.judges]
+        self.judges = is_held.nonzero()[0] if can_spare else np.arange(len(rows))
+        weights = (rows.weights * (sizes / np.maximum(counts, 1) if can_spare else 1))[self.judges]
         self.shares, self.labels = weights / weights.sum(), rows.labels[self.judges]
+        # The number of equal, unseen judges that would be as sure.
+        self.n_effective = float(can_spare / (self.shares @ self.shares))
+        self.is_telling = self.n_effective >= _FEWEST_JUDGES
+
+    def chosen(self, trials: list[Trial], budget: Budget) -> int:
+        """Return the position of the trial to finish. With too little evidence, the largest."""
+        return _best_size(trials) if budget.is_automatic and self.is_telling else len(trials) - 1
+
+    def has_levelled_off(self, trials: list[Trial], budget: Budget) -> bool:
+        """Tell whether a fourfold size has gained nothing, on a task that is being learned."""
+        best = trials[self.chosen(trials, budget)]
+        # Some tasks stay near chance up to a size, and only then improve.
+        guessing_error = 1 - np.bincount(self.labels, self.shares).max()
+        return bool(
+            trials[-1].size >= 4 * max(best.size, 8) and 1 - best.accuracy < guessing_error / 4
+        )
 
     def trial(self, size: int, is_right: Array, confidences: Array) -> Trial:
         """Summarise the judges' answers."""
@@ -108,7 +127,7 @@ def sizes_up_to(first: int, last: int, growth: float) -> Iterator[int]:
     yield last
 
 
-def best_size(trials: list[Trial]) -> int:
+def _best_size(trials: list[Trial]) -> int:
     """Return the position of the smallest trial that is within noise of the best."""
     best = max(trials, key=lambda trial: trial.accuracy)
     # Few judges make accuracy jump about, so the smoother figure has to agree.
@@ -122,9 +141,10 @@ def best_size(trials: list[Trial]) -> int:
     return max(range(len(trials)), key=lambda place: trials[place].confidence)
 
 
-def has_levelled_off(trials: list[Trial]) -> bool:
-    """Tell whether a fourfold size has gained nothing."""
-    return trials[-1].size >= 4 * max(trials[best_size(trials)].size, 8)
+def drawing_weights(weights: Array) -> Array:
+    """Return rows' chances as candidates: half by weight, half by a weight that is capped."""
+    capped = np.minimum(weights, 30 * np.median(weights[weights > 0]))
+    return weights / weights.sum() + capped / capped.sum()  # type: ignore[no-any-return]
 
 
 def path_of(trials: list[Trial]) -> dict[str, Array]:

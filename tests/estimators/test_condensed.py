@@ -65,14 +65,15 @@ def test_scikit_learns_checks(estimator, check):
         check(estimator)
 
 
-def test_the_accuracy_check_passes_without_the_poor_score_tag():
-    class Untagged(CondensedClassifier):
+@pytest.mark.parametrize("kind", [CondensedClassifier, fewpoints.PrototypeClassifier])
+def test_the_accuracy_check_passes_without_the_poor_score_tag(kind):
+    class Untagged(kind):
         def __sklearn_tags__(self):
             tags = super().__sklearn_tags__()
             tags.classifier_tags.poor_score = False
             return tags
 
-    check_classifiers_train("CondensedClassifier", Untagged())
+    check_classifiers_train(kind.__name__, Untagged())
 
 
 @every_method

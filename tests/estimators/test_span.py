@@ -70,10 +70,10 @@ def test_gamma_is_found_far_from_its_first_guess():
 @pytest.mark.parametrize("n_classes", [2, 5])
 def test_probabilities_are_calibrated_and_agree_with_predict(n_classes):
     rng = np.random.default_rng(0)
-    labels, centres = rng.integers(n_classes, size=9000), rng.normal(size=(n_classes, 4))
-    rows = centres[labels] + rng.normal(size=(9000, 4))
-    model = SpanClassifier(20, random_state=0).fit(rows[:3000], labels[:3000])
-    rows, labels = rows[3000:], labels[3000:]
+    labels, centres = rng.integers(n_classes, size=14_000), rng.normal(size=(n_classes, 4))
+    rows = centres[labels] + rng.normal(size=(14_000, 4))
+    model = SpanClassifier(20, random_state=0).fit(rows[:8000], labels[:8000])
+    rows, labels = rows[8000:], labels[8000:]
     chances = model.predict_proba(rows)
     assert np.array_equal(chances.argmax(axis=1), model.predict(rows))
     assert np.allclose(chances.sum(axis=1), 1)
@@ -149,3 +149,9 @@ def test_only_unseen_rows_give_a_certificate():
 def test_bad_parameters_are_named(options, message):
     with pytest.raises(ValueError, match=message):
         SpanClassifier(**options).fit(X[:20], y[:20])
+
+
+@pytest.mark.parametrize("C", [1e-30, 1e40])
+def test_an_extreme_c_still_gives_probabilities_that_agree(C):
+    model = SpanClassifier(20, C=C, random_state=0).fit(X[:500], y[:500])
+    assert np.array_equal(model.predict_proba(X).argmax(axis=1), model.predict(X))

@@ -59,7 +59,7 @@ def configure(
     for key, value in map(_parse_param, params):
         if key.lower() in names:
             model.set_params(**{names[key.lower()]: value})
-        elif "metric_params" in known:
+        elif "metric_params" in known and getattr(model, "kernel", None) is None:
             model.set_params(metric_params=(model.metric_params or {}) | {key: value})
         else:
             raise ValueError(

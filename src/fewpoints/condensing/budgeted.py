@@ -1,6 +1,7 @@
 """Choosing at most so many rows for the nearest rule."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -13,34 +14,25 @@ from fewpoints.scans.sample import Rows, best_of_each
 from fewpoints.scans.workers import Workers
 from fewpoints.spaces import Space
 
-Q = dict(
-    soft=0.5,
-    end=0.5,
-    add=3,
-    sw=1.5,
-    grow=1.5,
-    batch=256,
-    keep=2,
-    replay=2,
-    lo=0.0,
-    total=27.5,
-    sub=1,
-)
+_BATCH = 256
+# A fit measures this many candidates for each row kept, and one more to count its errors.
+_CANDIDATES_FOR_EACH = 27.5
+_CHOICES_FOR_EACH_ADDED = 3
 
 
 class _Learner:
-    """A search, the candidates that it has not yet seen, and those that nearly got in."""
+    """A search, and the drawing and measuring of its candidates."""
 
     def __init__(self, rows: Rows, values: RawValues, weights: Array, capacity: int) -> None:
         self._rows, self._values = rows, values
         self.search = swap.Search.empty(rows.labels, weights / weights.mean(), capacity)
         self._random = np.random.default_rng(rows.tag_order[:8])
-        self._queue = np.zeros(0, np.intp)
+        self._was_drawn = np.zeros(len(rows), bool)
         self.n_columns = 0
 
     @property
     def kept(self) -> Array:
-        return self.search.kept[self.search.kept >= 0]
+        return np.asarray(self.search.kept[self.search.kept >= 0])
 
     def _measured(self, candidates: Array) -> Array:
         self.n_columns += len(candidates)
@@ -51,20 +43,22 @@ class _Learner:
 
     def put(self, candidates: Array) -> None:
         """Fill free slots with just these rows."""
-        for start in range(0, len(candidates), Q["batch"]):
-            some = candidates[start : start + Q["batch"]]
+        for start in range(0, len(candidates), _BATCH):
+            some = candidates[start : start + _BATCH]
             swap.add_best(self.search, some, self._measured(some), 1.0, len(some))
 
     def _drawn(self, count: int) -> Array:
-        """Return rows that are not kept, in an order drawn by weight, and drawn anew when it ends."""
-        self._queue = self._queue[~np.isin(self._queue, self.search.kept)]
-        if len(self._queue) < count:
-            keys = self._random.exponential(size=len(self._rows)) / (self.search.weights + 1e-200)
-            keys[self.kept] = np.inf
-            free = max(np.count_nonzero(keys < 1e100), min(count, len(keys) - len(self.kept)))
-            self._queue = keys.argsort()[:free]
-        drawn, self._queue = self._queue[:count], self._queue[count:]
-        return drawn
+        """Draw rows by weight: never kept ones, and ones drawn before only once all have been."""
+        chances = budgets.drawing_weights(self.search.weights) + 1e-100
+        keys = self._random.exponential(size=len(chances)) / chances
+        keys[self._was_drawn] *= 1e50
+        keys[self.kept] = np.inf
+        count = min(count, len(keys) - len(self.kept))
+        drawn = keys.argpartition(count - 1)[:count]
+        if self._was_drawn[drawn].any():
+            self._was_drawn[:] = False
+        self._was_drawn[drawn] = True
+        return drawn[keys[drawn].argsort()]
 
     def softness(self, share: float) -> float:
         """Return a width for the loss's step, as a share of the rows' usual leaning."""
@@ -73,24 +67,40 @@ class _Learner:
     def grow(self, count: int) -> None:
         """Keep that many more rows, each the best of a few."""
         while count:
-            step = min(count, Q["batch"] // Q["add"])
-            candidates = self._drawn(Q["add"] * step)
+            step = min(count, _BATCH // _CHOICES_FOR_EACH_ADDED)
+            candidates = self._drawn(_CHOICES_FOR_EACH_ADDED * step)
             swap.add_best(
-                self.search, candidates, self._measured(candidates), self.softness(Q["soft"]), step
+                self.search, candidates, self._measured(candidates), self.softness(0.25), step
             )
             count -= step
 
-    def improve(self, count: int, final: float, report: Callable[[float], None]) -> None:
-        """Try that many candidates, while the loss sharpens to its final softness."""
-        size = len(self.kept)
-        count = min(count, 3 * (len(self._rows) - size))
-        step = max(min(Q["batch"], count // 8), 1)
+    def improve(self, count: int, report: Callable[[float], None]) -> None:
+        """Try that many candidates. Those that nearly got in are tried again, at no distance."""
+        count = min(count, 3 * (len(self._rows) - len(self.kept)))
+        step = max(min(_BATCH, count // 8), 1)
         near, near_block = np.zeros(0, np.intp), np.zeros((0, len(self._rows)), np.float32)
         for done in range(0, count, step):
-            softness = self.softness(Q["soft"] * (final / Q["soft"]) ** (done / count))
-            candidates = self._drawn(min(step, count - done))
-            swap.try_swaps(self.search, candidates, self._measured(candidates), softness)
+            new = self._drawn(min(step, count - done))
+            candidates, block = np.append(new, near), np.vstack([self._measured(new), near_block])
+            shortfalls = swap.try_swaps(self.search, candidates, block, self.softness(0.25))
+            best = np.where(shortfalls < 0, np.inf, shortfalls).argsort(kind="stable")[:_BATCH]
+            near, near_block = candidates[best], block[best]
             report((done + step) / count)
+
+    def without_clashes(self) -> Array:
+        """Return the kept rows, less any that an enemy at distance zero outvotes."""
+        search = self.search
+        slots = (search.kept >= 0).nonzero()[0]
+        labels, stays = search.kept_labels[slots], np.ones(len(slots), bool)
+        for place in (search.distances[search.kept[slots], 1, 0] == 0).nonzero()[0]:
+            is_copy = search.columns[slots[place]] == 0
+            votes = np.bincount(search.labels[is_copy], search.weights[is_copy], labels.max() + 1)
+            stays[place] = votes[labels[place]] >= votes[labels[is_copy[search.kept[slots]]]].max(
+                initial=0
+            )
+        # No class may vanish.
+        stays[best_of_each(labels, ~stays)] = True
+        return search.kept[slots[stays]]  # type: ignore[no-any-return]
 
     def judge(self, split: Split) -> Trial:
         leanings = self.search.leanings()[split.judges]
@@ -99,32 +109,41 @@ class _Learner:
 
 
 def choose_within(
-    space: Space, rows: Rows, budget: Budget, workers: Workers, progress: Callable[[float], None]
+    space: Space[Any],
+    rows: Rows,
+    budget: Budget,
+    workers: Workers,
+    progress: Callable[[float], None],
 ) -> tuple[Rows, list[Trial]]:
     """Grow a set, judging sizes on held-out rows; then improve it on all. Tag order results."""
     rows = budgets.working_sample(
-        rows, max(budget.n_bytes / (4 * (budget.size + Q["batch"]) + 100), 4 * budget.size)
+        rows,
+        max(
+            budget.n_bytes / (4 * (budget.size + 6 * min(_BATCH, 4 * budget.size)) + 100),
+            4 * budget.size,
+        ),
     )
     values, split = RawValues(space, rows.examples, rows.tag_order, workers), Split(rows)
     learner = _Learner(rows, values, split.training_weights, budget.size)
     learner.put(best_of_each(rows.labels, rows.tags))
     stages, trials = [], []
-    for size in budgets.sizes_up_to(len(learner.kept), budget.size, Q["grow"]):
+    for size in budgets.sizes_up_to(len(learner.kept), budget.size, 1.5):
         learner.grow(size - len(learner.kept))
-        learner.improve(int(Q["sw"] * size), Q["soft"], lambda _: None)
+        learner.improve(3 * size // 2, lambda _: None)
         stages.append(learner.kept)
         trials.append(learner.judge(split))
         progress(0.3 * size / budget.size)
-        if budget.is_automatic and budgets.has_levelled_off(trials):
+        if split.has_levelled_off(trials, budget):
             break
 
-    kept = stages[budgets.best_size(trials) if budget.is_automatic else -1]
-    left = int(Q["total"] * trials[-1].size) - learner.n_columns
+    kept = stages[split.chosen(trials, budget)]
+    left = int(_CANDIDATES_FOR_EACH * trials[-1].size) - learner.n_columns
     if len(kept) < trials[-1].size:
         learner = _Learner(rows, values, rows.weights, len(kept))
         learner.put(kept)
     learner.search.weights[:] = rows.weights / rows.weights.mean()
     learner.improve(
-        min(left - len(kept), 60 * len(kept)), Q["end"], lambda share: progress(0.3 + 0.7 * share)
+        min(left - len(kept), 60 * len(kept)), lambda share: progress(0.3 + 0.7 * share)
     )
-    return rows.take(learner.kept[rows.tags[learner.kept].argsort()]), trials
+    kept = learner.without_clashes()
+    return rows.take(kept[rows.tags[kept].argsort()]), trials

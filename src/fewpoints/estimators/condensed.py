@@ -92,10 +92,3 @@ class CondensedClassifier(NearestRule):
         bound: BoundName = "stable_compression" if stable else "compression"
         evidence = Evidence(bound, len(rows), len(found.counted), len(found.mislabelled))
         return Choice(found.kept, evidence, {})
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        # Without this, scikit-learn's checks demand that class weights overrule the
-        # labels of distinct rows, which a rule with no training error cannot do.
-        tags.classifier_tags.poor_score = True
-        return tags

@@ -124,6 +124,9 @@ class NearestRule(KeptRowsClassifier):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
+        # Without this, scikit-learn's checks demand that class weights all but erase a
+        # class, which a rule that keeps rows of every class cannot do.
+        tags.classifier_tags.poor_score = True
         if callable(self.metric) or (isinstance(self.metric, str) and self.metric in METRICS):
             declare_input(tags, make_space(self.metric, None))
         return tags

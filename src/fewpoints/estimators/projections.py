@@ -145,8 +145,9 @@ class SpanProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KeptRows
                 .support_
             )
         else:
-            if size is None and self.margin is not None:
-                size = bounds.span_size(self.margin, self.error, confidence=self.confidence)
+            if self.margin is not None:
+                derived = bounds.span_size(self.margin, self.error, confidence=self.confidence)
+                size = size or derived
             support = draw_tags(len(examples), check_random_state(self.random_state))[
                 : size or _DEFAULT_SIZE
             ]

@@ -88,8 +88,8 @@ class PrototypeClassifier(NearestRule):
         budget = Budget.of(self.n_prototypes, len(rows), int(n_classes), n_bytes)
         if budget.size < n_classes:
             raise ValueError(
-                f"n_prototypes={self.n_prototypes} keeps {budget.size} rows, but the nearest rule "
-                f"needs one for each of the {n_classes} classes. Raise it, or use SpanClassifier."
+                f"The budget n_prototypes comes to {budget.size}, but the nearest rule "
+                f"needs a row for each of the {n_classes} classes. Raise it, or use SpanClassifier."
             )
         with progress_bar(self.verbose, f"Fitting {len(rows):,} rows", 1) as show:
             kept, trials = choose_within(space, rows, budget, workers, lambda share: show(0, share))

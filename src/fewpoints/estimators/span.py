@@ -215,7 +215,7 @@ class SpanClassifier(KeptRowsClassifier):
             prototype_labels_=classes[found.kept.labels],
             dual_coef_=found.coefficients / (1 if similarity.has_gamma else found.unit),
             intercept_=found.intercepts,
-            gamma_=gamma if similarity.has_gamma else 0.0,
+            gamma_=gamma if similarity.has_gamma else 1.0,
             C_=found.setting.C,
             path_=path_of(found.trials),
             _sharpness=found.sharpness,

@@ -1,6 +1,6 @@
 """Large margins from kernel values alone.
 
-Every problem here comes down to one form, with a weight ``w`` for each row::
+Every SVM here comes down to one form, with a weight ``w`` for each row::
 
     minimise  w'Kw / 2 - signs'w    subject to  sum(w) = 0,  low <= w <= high
 
@@ -15,6 +15,10 @@ newton_steps    moves all free weights at once, where pair steps crawl
 working_set     picks the blocks, and keeps all residuals current: the exact SVM
 one_vs_one      one such problem for each two classes
 polytopes       the same with no caps, on few rows: the distance between hulls
+hulls           all rows along one direction, with proven bounds
+thinning        the same guarantee from fewer vectors
 coreset         one such search for each two classes
 ==============  =================================================================
+
+The ``span`` files fit the other kind of rule: on a budget of rows, with no dual problem.
 """

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,31 +11,24 @@ from fewpoints import budgets
 from fewpoints.budgets import Budget, Split, Trial
 from fewpoints.compiled.jit import Array
 from fewpoints.margins.calibration import calibrate
-from fewpoints.margins.span_basis import Basis, Setting, least_missed, most_useful
-from fewpoints.margins.span_rule import Examples, H, Rule
+from fewpoints.margins.span_basis import Basis
+from fewpoints.margins.span_choice import least_missed, most_useful
+from fewpoints.margins.span_rule import Examples, Rule
 from fewpoints.scans.raw_values import RawValues
-from fewpoints.scans.sample import Rows
+from fewpoints.scans.sample import Rows, best_of_each
 from fewpoints.scans.workers import Workers
 from fewpoints.spaces.similarity import Similarity
 
-H.update(
-    rows=6000,
-    per=16,
-    short=4,
-    cands=12,
-    grow=1.35,
-    swaps=4,
-    swap=0.15,
-    steps=2,
-    act=0.5,
-    g0=1.0,
-    C0=10.0,
-    tune=2.2,
-    gstep=1.7,
-    cstep=5,
-    tsteps=3,
-    final=2e-3,
-)
+_CANDIDATES_FOR_EACH = 12
+_GROWTH = 1.35
+# At the end, this share more is added and as many dropped, a few times over.
+_SWAP_SHARE, _SWAP_TURNS = 0.15, 4
+
+
+class Setting(NamedTuple):
+    # For raw values in their unit.
+    gamma: float
+    C: float
 
 
 class SpanModel(NamedTuple):
@@ -69,15 +63,17 @@ class _Learner:
         """Go on from other weights, for another setting or basis."""
         basis, self.setting = self.basis, setting
         basis.use(setting.gamma)
-        examples = Examples(basis.features, basis.rows.labels, setting.C * self.weights)
+        # Beyond this range float32 sums overflow or vanish, and the rule no longer changes.
+        weights = np.where(self.weights > 0, np.clip(setting.C * self.weights, 1e-12, 1e12), 0)
+        examples = Examples(basis.features, basis.rows.labels, weights)
         self.rule = Rule(examples, basis.penalty(), coefficients, basis.values.workers)
 
     def _candidates(self, count: int) -> Array:
         """Draw rows that are not kept: by weight, and half of them from inside the margin."""
-        chances = self.weights / self.weights.sum()
+        chances = budgets.drawing_weights(self.weights)
         inside = self.rule.terms().rows
         if self.is_greedy and len(inside):
-            chances[inside] += H["act"] / (1 - H["act"]) * chances[inside] / chances[inside].sum()
+            chances[inside] += chances[inside] * chances.sum() / chances[inside].sum()
         # Rows without weight come last, for a budget that needs them.
         keys = self._random.exponential(size=len(chances)) / (chances + 1e-200)
         keys[self.basis.kept] = np.inf
@@ -88,22 +84,22 @@ class _Learner:
         """Keep that many more rows."""
         if self.is_greedy:
             wanted = min(
-                H["cands"] * count,
-                max(np.count_nonzero(self.weights) - len(self.basis.kept), count),
+                _CANDIDATES_FOR_EACH * count,
+                max(int(np.count_nonzero(self.weights)) - len(self.basis.kept), count),
             )
             new = most_useful(self.basis, self.rule, self._candidates(wanted), count)
         else:
             new = self._candidates(count)
         self.basis.add(new)
         self.restart(self.setting, np.pad(self.rule.coefficients, ((0, 0), (0, count))))
-        self.rule.improve(H["steps"], 1e-2)
+        self.rule.improve(2, 1e-2)
 
     def shrink(self, count: int) -> None:
         """Drop the rows that are least missed."""
         stays, coefficients = least_missed(self.rule, count)
         places = self.basis.retain(stays)
         self.restart(self.setting, coefficients[:, np.append(0, 1 + places)])
-        self.rule.improve(H["steps"], 1e-2)
+        self.rule.improve(2, 1e-2)
 
     def judge(self, split: Split) -> tuple[Trial, float]:
         """Return how the rule does on the held-out rows, and its sharpness."""
@@ -118,19 +114,36 @@ class _Learner:
 
     def tune(self, split: Split, steps: list[Setting]) -> None:
         """Multiply the setting by each step, or divide it, for as long as that helps."""
-        self.rule.improve(H["tsteps"], 3e-3)
+        self.rule.improve(3, 3e-3)
         best = self.judge(split)[0].confidence, self.setting, self.rule.coefficients
+
+        def is_better(gamma: float, C: float) -> bool:
+            nonlocal best
+            self.restart(Setting(gamma, C), best[2])
+            self.rule.improve(6, 1e-2)
+            # A smaller gain would be chance.
+            if (
+                not (confidence := self.judge(split)[0].confidence)
+                > best[0] + 0.1 / split.n_effective
+            ):
+                return False
+            best = confidence, self.setting, self.rule.coefficients
+            return True
+
+        # Steps cannot cross a plateau, so a width that suits the kept rows' spacing is tried too.
+        if (
+            steps[0].gamma != 1
+            and self.basis.similarity.is_decay
+            and (spacing := self.basis.spacing())
+        ):
+            if not 1 / 3 < spacing * self.setting.gamma < 3:
+                is_better(1 / spacing, self.setting.C)
         for step in steps:
             for power in (1, -1):
                 start = best
                 for _ in range(3):
-                    gamma, C = best[1]
-                    self.restart(Setting(gamma * step.gamma**power, C * step.C**power), best[2])
-                    self.rule.improve(2 * H["tsteps"], 1e-2)
-                    confidence = self.judge(split)[0].confidence
-                    if not confidence > best[0] + 5e-5:
+                    if not is_better(best[1].gamma * step.gamma**power, best[1].C * step.C**power):
                         break
-                    best = confidence, self.setting, self.rule.coefficients
                 if best is not start:
                     break
         self.restart(*best[1:])
@@ -141,7 +154,7 @@ def _first_gamma(similarity: Similarity, values: RawValues) -> float:
         return float(1 / np.quantile(values.typical, 0.9))
     near, middle = np.quantile(values.typical, [0.02, 0.5])
     # Where all distances are alike, only their differences matter.
-    return float(H["g0"] / max(middle - near, middle / 20))
+    return float(1.5 / max(middle - near, middle / 20))
 
 
 def fit_span(
@@ -157,54 +170,63 @@ def fit_span(
 
     ``given`` holds gamma and C, or None for each that is to be chosen.
     """
-    capacity = math.ceil(budget.size * (1 + H["swap"]))
+    # Classes are numbered by their first tags, so that names cannot affect even the rounding.
+    codes = rows.tags[best_of_each(rows.labels, rows.tags)].argsort().argsort()
+    rows = replace(rows, labels=codes[rows.labels])
+    capacity = math.ceil(budget.size * (1 + _SWAP_SHARE))
     rows = budgets.working_sample(
         rows, max(budget.n_bytes / (10 * capacity + 24 * (rows.labels.max() + 1)), 4 * capacity)
     )
     values, split = RawValues(similarity.raw, rows.examples, rows.tag_order, workers), Split(rows)
-    gamma, C = given
-    steps = [Setting(H["gstep"], 1)] * (gamma is None and similarity.has_gamma) + [
-        Setting(1, H["cstep"])
-    ] * (C is None)
+    (gamma, C), has_norm = given, similarity.has_norm(rows.examples, rows.tag_order)
+    steps = [Setting(1.7, 1)] * (gamma is None and similarity.has_gamma) + [Setting(1, 5)] * (
+        C is None
+    )
     setting = Setting(
         _first_gamma(similarity, values) if gamma is None else gamma * values.unit,
-        H["C0"] / rows.weights.mean() if C is None else C,
+        (20 if has_norm else 100) / float(np.exp(np.log(rows.weights).mean())) if C is None else C,
     )
-    basis = Basis(rows, similarity, values, capacity)
+    basis = Basis(rows, similarity, values, capacity, has_norm)
     learner = _Learner(basis, split.training_weights, setting, is_greedy)
     stages, trials = [], []
-    tuned_at = 8 / H["tune"]
-    for size in budgets.sizes_up_to(min(4, budget.size), budget.size, H["grow"]):
+    tuned_at = 3
+    for size in budgets.sizes_up_to(min(4, budget.size), budget.size, _GROWTH):
         learner.grow(size - len(basis.kept))
-        if steps and (size == budget.size or tuned_at * H["tune"] <= size <= budget.size / 1.5):
+        if (
+            steps
+            and split.is_telling
+            and (size == budget.size or tuned_at * 2.2 <= size <= budget.size / 1.5)
+        ):
             learner.tune(split, steps)
             tuned_at = size
         trial, sharpness = learner.judge(split)
         trials.append(trial)
         stages.append(_Stage(basis.kept, learner.rule.coefficients, learner.setting, sharpness))
         progress(0.6 * size / budget.size)
-        if budget.is_automatic and budgets.has_levelled_off(trials):
+        if split.has_levelled_off(trials, budget):
             break
 
-    stage = stages[budgets.best_size(trials) if budget.is_automatic else -1]
+    stage = stages[split.chosen(trials, budget)]
     basis.retain(np.arange(len(basis.kept)) < len(stage.kept))
     learner.weights = rows.weights
     learner.restart(stage.setting, stage.coefficients)
-    learner.rule.improve(H["steps"], 1e-2)
+    learner.rule.improve(2, 1e-2)
     spare = min(
-        math.ceil(len(stage.kept) * H["swap"]),
+        math.ceil(len(stage.kept) * _SWAP_SHARE),
         len(rows) - len(stage.kept),
         capacity - len(stage.kept),
     )
-    for turn in range(H["swaps"] if is_greedy and spare else 0):
+    # The limit keeps a tiny budget within its distances.
+    n_turns = min(_SWAP_TURNS, 3 * len(stage.kept) // (4 * spare)) if is_greedy and spare else 0
+    for turn in range(n_turns):
         learner.grow(spare)
         learner.shrink(spare)
-        progress(0.6 + 0.4 * (turn + 1) / H["swaps"])
-    learner.rule.improve(20, H["final"])
-    coefficients = learner.rule.coefficients
+        progress(0.6 + 0.4 * (turn + 1) / n_turns)
+    learner.rule.improve(20, 2e-3)
+    coefficients, kept = learner.rule.coefficients[codes], rows.take(basis.kept)
     intercepts = coefficients[:, 0] - coefficients[:, 1:] @ basis.means
     return SpanModel(
-        rows.take(basis.kept),
+        replace(kept, labels=codes.argsort()[kept.labels]),
         coefficients[:, 1:],
         intercepts,
         values.unit,

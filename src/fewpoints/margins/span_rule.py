@@ -22,7 +22,7 @@ from fewpoints.scans.workers import Workers
 WIDTH = lane_count(np.float32)
 # Directions that float32 features cannot tell from zero are penalised by this share.
 JITTER = 1e-6
-H = dict(cg=20, rtol=0.1, gram=8)
+_MOST_CG_STEPS = 20
 
 
 class Terms(NamedTuple):
@@ -93,7 +93,7 @@ class Rule:
         return gram + self.penalty
 
     def inverse_hessian(self, terms: Terms) -> Array:
-        rows, curvatures = self.curvatures(terms, max(2000, H["gram"] * self._size))
+        rows, curvatures = self.curvatures(terms, max(2000, 8 * self._size))
         scaled = (
             self.examples.features[rows, : self._size]
             * np.sqrt(curvatures, dtype=np.float32)[:, None]
@@ -114,7 +114,6 @@ class Rule:
                 self.scores, changes, *self.examples[1:], own, slope, bend
             )
             self.coefficients = self.coefficients + stride * direction
-            H["newton"] = H.get("newton", 0) + 1
             if not before - after > tolerance * before:
                 return
 
@@ -122,8 +121,7 @@ class Rule:
         residual = self._pull(terms, self.coefficients, 1.0)
         direction, heading = np.zeros_like(residual), residual @ preconditioner
         first = size = float(np.vdot(residual, heading))
-        for _ in range(H["cg"]):
-            H["its"] = H.get("its", 0) + 1
+        for _ in range(_MOST_CG_STEPS):
             bent = -self._pull(terms, heading, 0.0)
             if not (bend := float(np.vdot(heading, bent))) > 0:
                 break
@@ -131,7 +129,7 @@ class Rule:
             residual -= size / bend * bent
             eased = residual @ preconditioner
             size, before = float(np.vdot(residual, eased)), size
-            if size < H["rtol"] ** 2 * first:
+            if size < first / 100:
                 break
             heading = eased + size / before * heading
         return direction
@@ -143,7 +141,7 @@ def products(left: Array, right: Array, workers: Workers) -> Array:
     parts = [
         slice(len(left) * i // n_parts, len(left) * (i + 1) // n_parts) for i in range(n_parts)
     ]
-    return np.sum(workers.map(lambda part: left[part].T @ right[part], parts), 0, np.float64)  # type: ignore[no-any-return]
+    return np.asarray(np.sum(workers.map(lambda part: left[part].T @ right[part], parts), 0, float))
 
 
 def inverse(matrix: Array) -> Array:
@@ -215,7 +213,7 @@ def _pull(
                 all_hinges += hinge
             _add(features, at, all_hinges, recent, own, n_slots)
         for label in range(len(total)):
-            for column in range(total.shape[1]):
+            for column in range(coefficients.shape[1]):
                 total[label, column] += recent[label, column]
                 recent[label, column] = 0
     return total

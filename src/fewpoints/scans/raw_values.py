@@ -14,19 +14,22 @@ _LARGEST = 1e17
 
 
 class RawValues:
-    """Computes values in a ``unit`` that float32 can hold, and counts nothing twice itself."""
+    """Computes values in a ``unit`` that float32 can hold."""
 
     def __init__(self, source: Any, examples: Examples, order: Array, workers: Workers) -> None:
         self._source, self.workers = source, workers
         workers.hold_blas()
         some, others = examples.take(order[:512]), examples.take(order[-4:])
         sizes = np.abs(source.block(some, others, np.float64))
-        sizes = sizes[(sizes > 0) & (sizes < np.inf)]
-        # A few values, from which a learner can guess a scale.
-        self.typical = sizes if len(sizes) else np.ones(1)
-        middle = float(np.median(self.typical))
-        self.unit = 1.0 if 1e-6 < middle < 1e6 else middle
-        self.typical = self.typical / self.unit
+        sizes = np.sort(sizes[sizes != 0]) if sizes.any() else np.ones(1)
+        usual = float(sizes[len(sizes) // 8])
+        if not 1e-280 < usual < 1e280:
+            raise ValueError(
+                "The distances overflow or underflow floating point. Rescale the data."
+            )
+        self.unit = 1.0 if 1e-6 < usual < 1e6 else usual
+        # A few values, from which a learner can guess a scale. Vast ones say nothing of it.
+        self.typical = sizes[sizes < 1e6 * usual] / self.unit
 
     def _block(self, rows: Examples, references: Examples) -> Array:
         with np.errstate(over="ignore"):

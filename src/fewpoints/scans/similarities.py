@@ -36,12 +36,7 @@ def map_similarities(
             raise RowError(tile.start + int(is_finite.argmin()), problem)
         return digest(block.astype(np.float64, copy=False))
 
-    # The least cost keeps a tile within the cache.
-    tiles = cut_rows(
-        len(queries),
-        len(kept),
-        max(similarity.raw.cost(queries, kept), 40.0)
-        if len(queries) > 2048
-        else similarity.raw.cost(queries, kept) + 2,
-    )
+    # Taking many cheap values for costly ones keeps their tiles small.
+    cost = max(similarity.raw.cost(queries, kept) + 2, 40 * (len(queries) > 2048))
+    tiles = cut_rows(len(queries), len(kept), cost)
     return workers.map(of_tile, tiles)

@@ -16,6 +16,7 @@ from fewpoints.spaces.kernels.formulas import LOG2_E, Exponential
 from fewpoints.spaces.kernels.tiles import apply_shape
 from fewpoints.spaces.table import make_space
 
+_PROBES = 512
 _AS_METRICS = {"rbf": "sqeuclidean", "laplacian": "manhattan"}
 
 
@@ -78,6 +79,18 @@ class Similarity:
             raise ValueError("gamma='scale' needs a kernel, or the default metric. Use 'auto'.")
         settings = (self._kernel or KernelSettings("rbf"))._replace(gamma="scale")
         return float(settings.resolved(sample).gamma)
+
+    def has_norm(self, sample: Any, order: Array) -> bool:
+        """Tell whether the similarity is declared positive definite, or its matrix looks so."""
+        if self.domain.takes != "matrix":
+            return self.is_definite
+        some = sample.take(order[:_PROBES])
+        gram = self.raw.block(some, some)
+        if self.is_decay:
+            # Every exp(-gamma d) is definite just if -d is, among weights that add up to 0.
+            gram = gram[0] + gram[:, :1] - gram
+        values = np.linalg.eigvalsh(gram)
+        return bool(values[0] >= -1e-7 * abs(values[-1]))
 
     def shaped(self, raw: Array, gamma: float) -> Array:
         """Turn a contiguous array of raw values into similarities, in place."""

@@ -73,7 +73,7 @@ def _is_narrow_or_dense(examples: Vectors) -> bool:
 def _is_better_dense(sample: Any) -> bool:
     """Tell whether tiles would be faster, at little cost in memory."""
     cells, stored = len(sample) * sample.n_columns, int(sample.lengths.sum())
-    return cells <= 4 * stored or cells <= min(2**22, 100 * len(sample) + 4 * stored)
+    return bool(cells <= 4 * stored or cells <= min(2**22, 100 * len(sample) + 4 * stored))
 
 
 def _some_rows(sample: Vectors) -> Dense:

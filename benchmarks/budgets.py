@@ -202,7 +202,7 @@ def span_on_vectors() -> Iterator[Row]:
 
 
 def automatic_sizes() -> Iterator[Row]:
-    """Set every default beside the best of the cap, a half of it and a quarter; one seed."""
+    """Set every default beside the better of the cap and a third of it; one seed."""
     tasks = [
         (name, data.stored, {"metric": m, "metric_params": p})
         for name, (m, p, *_) in ANY_DISTANCE.items()
@@ -212,7 +212,7 @@ def automatic_sizes() -> Iterator[Row]:
         row["cap"] = cap = max(min(len(split.y) // 10, 1000), 20, 2 * len(set(split.y)))
         for kind in (PrototypeClassifier, SpanClassifier):
             accuracy, seconds = fitted(model := kind(**distance), split, [0])
-            sizes = [size for size in (cap // 4, cap // 2, cap) if size >= len(model.classes_)]
+            sizes = [size for size in (cap // 3, cap) if size >= len(model.classes_)]
             best = max(fitted(kind(size, **distance), split, [0])[0] for size in sizes)
             title = kind.__name__.removesuffix("Classifier").lower()
             row[f"{title}: kept, accuracy, fit"] = (

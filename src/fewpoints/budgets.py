@@ -11,6 +11,8 @@ from fewpoints.compiled.jit import Array
 from fewpoints.scans.sample import Rows
 from fewpoints.spaces.parameters import is_number, is_whole
 
+# The most distances that a fit computes, for each row and kept row. One is left for checks.
+DISTANCES_FOR_EACH = 29
 _HELD_OUT, _MOST_HELD_OUT = 0.2, 10_000
 # However noisy the validation, no more accuracy than this is given up for a smaller size.
 _MOST_NOISE = 0.004

@@ -15,8 +15,6 @@ from fewpoints.scans.workers import Workers
 from fewpoints.spaces import Space
 
 _BATCH = 256
-# A fit measures this many candidates for each row kept, and one more to count its errors.
-_CANDIDATES_FOR_EACH = 27.5
 _CHOICES_FOR_EACH_ADDED = 3
 
 
@@ -28,14 +26,12 @@ class _Learner:
         self.search = swap.Search.empty(rows.labels, weights / weights.mean(), capacity)
         self._random = np.random.default_rng(rows.tag_order[:8])
         self._was_drawn = np.zeros(len(rows), bool)
-        self.n_columns = 0
 
     @property
     def kept(self) -> Array:
         return np.asarray(self.search.kept[self.search.kept >= 0])
 
     def _measured(self, candidates: Array) -> Array:
-        self.n_columns += len(candidates)
         block = np.empty((len(candidates), len(self._rows)), np.float32)
         examples = self._rows.examples
         self._values.of(examples, examples.take(candidates), block.T)
@@ -137,7 +133,7 @@ def choose_within(
             break
 
     kept = stages[split.chosen(trials, budget)]
-    left = int(_CANDIDATES_FOR_EACH * trials[-1].size) - learner.n_columns
+    left = int(budgets.DISTANCES_FOR_EACH * trials[-1].size - values.n_computed / len(rows))
     if len(kept) < trials[-1].size:
         learner = _Learner(rows, values, rows.weights, len(kept))
         learner.put(kept)

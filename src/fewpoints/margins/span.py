@@ -22,7 +22,8 @@ from fewpoints.spaces.similarity import Similarity
 _CANDIDATES_FOR_EACH = 12
 _GROWTH = 1.35
 # At the end, this share more is added and as many dropped, a few times over.
-_SWAP_SHARE, _SWAP_TURNS = 0.15, 4
+# Where distances are costly, a good choice of rows is worth more turns.
+_SWAP_SHARE, _TURNS, _COSTLY_TURNS = 0.15, 4, 12
 
 
 class Setting(NamedTuple):
@@ -216,9 +217,14 @@ def fit_span(
         len(rows) - len(stage.kept),
         capacity - len(stage.kept),
     )
-    # The limit keeps a tiny budget within its distances.
-    n_turns = min(_SWAP_TURNS, 3 * len(stage.kept) // (4 * spare)) if is_greedy and spare else 0
-    for turn in range(n_turns):
+    n_turns = _COSTLY_TURNS if values.cost > 30 else _TURNS
+    for turn in range(n_turns if is_greedy and spare else 0):
+        # A turn measures each candidate against the rows, and at most against the others.
+        needed = (_CANDIDATES_FOR_EACH + 1) * spare * len(rows) + min(
+            4 * spare + 16, len(rows)
+        ) ** 2
+        if values.n_computed + needed > budgets.DISTANCES_FOR_EACH * len(rows) * trials[-1].size:
+            break
         learner.grow(spare)
         learner.shrink(spare)
         progress(0.6 + 0.4 * (turn + 1) / n_turns)

@@ -20,6 +20,7 @@ class RawValues:
         self._source, self.workers = source, workers
         workers.hold_blas()
         some, others = examples.take(order[:512]), examples.take(order[-4:])
+        self.cost, self.n_computed = source.cost(some, others), len(some) * len(others)
         sizes = np.abs(source.block(some, others, np.float64))
         sizes = np.sort(sizes[sizes != 0]) if sizes.any() else np.ones(1)
         usual = float(sizes[len(sizes) // 8])
@@ -46,6 +47,7 @@ class RawValues:
         def fill(tile: slice) -> None:
             values[tile] = self._block(rows.take(tile), references)
 
+        self.n_computed += values.size
         cost = self._source.cost(rows, references)
         self.workers.map(fill, cut_rows(len(rows), len(references), max(cost, 8.0)))
         return values

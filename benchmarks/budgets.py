@@ -211,13 +211,11 @@ def automatic_sizes() -> Iterator[Row]:
         split, row = read(name), {"set": name}
         row["cap"] = cap = max(min(len(split.y) // 10, 1000), 20, 2 * len(set(split.y)))
         for kind in (PrototypeClassifier, SpanClassifier):
-            accuracy, seconds = fitted(model := kind(**distance), split, [0])
+            accuracy, _ = fitted(model := kind(**distance), split, [0])
             sizes = [size for size in (cap // 3, cap) if size >= len(model.classes_)]
             best = max(fitted(kind(size, **distance), split, [0])[0] for size in sizes)
             title = kind.__name__.removesuffix("Classifier").lower()
-            row[f"{title}: kept, accuracy, fit"] = (
-                f"{len(model.support_):,}, {accuracy:.3f}, {duration(seconds)}"
-            )
+            row[f"{title}: kept, accuracy"] = f"{len(model.support_):,}, {accuracy:.3f}"
             row[f"{title}: best fixed less 0.01"] = against(accuracy, best - 0.01, "{:.3f}")[
                 "target"
             ]

@@ -91,9 +91,8 @@ class _Learner:
         for place in (search.distances[search.kept[slots], 1, 0] == 0).nonzero()[0]:
             is_copy = search.columns[slots[place]] == 0
             votes = np.bincount(search.labels[is_copy], search.weights[is_copy], labels.max() + 1)
-            stays[place] = votes[labels[place]] >= votes[labels[is_copy[search.kept[slots]]]].max(
-                initial=0
-            )
+            rivals = labels[is_copy[search.kept[slots]]]
+            stays[place] = votes[labels[place]] >= votes[rivals].max(initial=0)
         # No class may vanish.
         stays[best_of_each(labels, ~stays)] = True
         return search.kept[slots[stays]]  # type: ignore[no-any-return]
@@ -112,13 +111,9 @@ def choose_within(
     progress: Callable[[float], None],
 ) -> tuple[Rows, list[Trial]]:
     """Grow a set, judging sizes on held-out rows; then improve it on all. Tag order results."""
-    rows = budgets.working_sample(
-        rows,
-        max(
-            budget.n_bytes / (4 * (budget.size + 6 * min(_BATCH, 4 * budget.size)) + 100),
-            4 * budget.size,
-        ),
-    )
+    # Beside the kept rows' distances, a few batches of candidates' are held.
+    row_bytes = 4 * (budget.size + 6 * min(_BATCH, 4 * budget.size)) + 100
+    rows = budgets.working_sample(rows, max(budget.n_bytes / row_bytes, 4 * budget.size))
     values, split = RawValues(space, rows.examples, rows.tag_order, workers), Split(rows)
     learner = _Learner(rows, values, split.training_weights, budget.size)
     learner.put(best_of_each(rows.labels, rows.tags))

@@ -102,6 +102,20 @@ class _Learner:
         self.restart(self.setting, coefficients[:, np.append(0, 1 + places)])
         self.rule.improve(2, 1e-2)
 
+    def swap(self, most_distances: int, report: Callable[[float], None]) -> None:
+        """Add some rows and drop as many, in turns, until that many distances would be passed."""
+        values, n_rows, size = self.basis.values, len(self.basis.rows), len(self.basis.kept)
+        spare = min(math.ceil(size * _SWAP_SHARE), n_rows - size)
+        # A turn measures each candidate against the rows, and the best against each other.
+        needed = (_CANDIDATES_FOR_EACH + 1) * spare * n_rows + min(4 * spare + 16, n_rows) ** 2
+        n_turns = _COSTLY_TURNS if values.cost > 30 else _TURNS
+        for turn in range(n_turns):
+            if not spare or values.n_computed + needed > most_distances:
+                return
+            self.grow(spare)
+            self.shrink(spare)
+            report((turn + 1) / n_turns)
+
     def judge(self, split: Split) -> tuple[Trial, float]:
         """Return how the rule does on the held-out rows, and its sharpness."""
         scores = self.rule.scores[split.judges]
@@ -109,9 +123,8 @@ class _Learner:
         own = chances[np.arange(len(chances)), split.labels]
         # One less half the Brier score, whose changes are about as large as the accuracy's.
         confidences = 0.5 + own - np.einsum("ij,ij->i", chances, chances) / 2
-        return split.trial(
-            len(self.basis.kept), scores.argmax(axis=1) == split.labels, confidences
-        ), sharpness
+        is_right = scores.argmax(axis=1) == split.labels
+        return split.trial(len(self.basis.kept), is_right, confidences), sharpness
 
     def tune(self, split: Split, steps: list[Setting]) -> None:
         """Multiply the setting by each step, or divide it, for as long as that helps."""
@@ -122,22 +135,16 @@ class _Learner:
             nonlocal best
             self.restart(Setting(gamma, C), best[2])
             self.rule.improve(6, 1e-2)
-            # A smaller gain would be chance.
-            if (
-                not (confidence := self.judge(split)[0].confidence)
-                > best[0] + 0.1 / split.n_effective
-            ):
+            confidence = self.judge(split)[0].confidence
+            if not confidence > best[0] + 0.1 / split.n_effective:  # Less would be chance.
                 return False
             best = confidence, self.setting, self.rule.coefficients
             return True
 
         # Steps cannot cross a plateau, so a width that suits the kept rows' spacing is tried too.
-        if (
-            steps[0].gamma != 1
-            and self.basis.similarity.is_decay
-            and (spacing := self.basis.spacing())
-        ):
-            if not 1 / 3 < spacing * self.setting.gamma < 3:
+        if steps[0].gamma != 1 and self.basis.similarity.is_decay:
+            spacing = self.basis.spacing()
+            if spacing > 0 and not 1 / 3 < spacing * self.setting.gamma < 3:
                 is_better(1 / spacing, self.setting.C)
         for step in steps:
             for power in (1, -1):
@@ -174,15 +181,14 @@ def fit_span(
     # Classes are numbered by their first tags, so that names cannot affect even the rounding.
     codes = rows.tags[best_of_each(rows.labels, rows.tags)].argsort().argsort()
     rows = replace(rows, labels=codes[rows.labels])
-    capacity = math.ceil(budget.size * (1 + _SWAP_SHARE))
+    capacity = budget.size + math.ceil(budget.size * _SWAP_SHARE)
     rows = budgets.working_sample(
         rows, max(budget.n_bytes / (10 * capacity + 24 * (rows.labels.max() + 1)), 4 * capacity)
     )
     values, split = RawValues(similarity.raw, rows.examples, rows.tag_order, workers), Split(rows)
     (gamma, C), has_norm = given, similarity.has_norm(rows.examples, rows.tag_order)
-    steps = [Setting(1.7, 1)] * (gamma is None and similarity.has_gamma) + [Setting(1, 5)] * (
-        C is None
-    )
+    steps = [Setting(gamma=1.7, C=1)] if gamma is None and similarity.has_gamma else []
+    steps += [Setting(gamma=1, C=5)] if C is None else []
     setting = Setting(
         _first_gamma(similarity, values) if gamma is None else gamma * values.unit,
         (20 if has_norm else 100) / float(np.exp(np.log(rows.weights).mean())) if C is None else C,
@@ -193,11 +199,9 @@ def fit_span(
     tuned_at = 3
     for size in budgets.sizes_up_to(min(4, budget.size), budget.size, _GROWTH):
         learner.grow(size - len(basis.kept))
-        if (
-            steps
-            and split.is_telling
-            and (size == budget.size or tuned_at * 2.2 <= size <= budget.size / 1.5)
-        ):
+        # The best setting moves with the size, so it is searched again as that doubles.
+        is_due = size == budget.size or tuned_at * 2.2 <= size <= budget.size / 1.5
+        if steps and split.is_telling and is_due:
             learner.tune(split, steps)
             tuned_at = size
         trial, sharpness = learner.judge(split)
@@ -212,22 +216,9 @@ def fit_span(
     learner.weights = rows.weights
     learner.restart(stage.setting, stage.coefficients)
     learner.rule.improve(2, 1e-2)
-    spare = min(
-        math.ceil(len(stage.kept) * _SWAP_SHARE),
-        len(rows) - len(stage.kept),
-        capacity - len(stage.kept),
-    )
-    n_turns = _COSTLY_TURNS if values.cost > 30 else _TURNS
-    for turn in range(n_turns if is_greedy and spare else 0):
-        # A turn measures each candidate against the rows, and at most against the others.
-        needed = (_CANDIDATES_FOR_EACH + 1) * spare * len(rows) + min(
-            4 * spare + 16, len(rows)
-        ) ** 2
-        if values.n_computed + needed > budgets.DISTANCES_FOR_EACH * len(rows) * trials[-1].size:
-            break
-        learner.grow(spare)
-        learner.shrink(spare)
-        progress(0.6 + 0.4 * (turn + 1) / n_turns)
+    if is_greedy:
+        most = budgets.DISTANCES_FOR_EACH * len(rows) * trials[-1].size
+        learner.swap(most, lambda share: progress(0.6 + 0.4 * share))
     learner.rule.improve(20, 2e-3)
     coefficients, kept = learner.rule.coefficients[codes], rows.take(basis.kept)
     intercepts = coefficients[:, 0] - coefficients[:, 1:] @ basis.means

@@ -54,7 +54,7 @@ class _Learner:
         if self._was_drawn[drawn].any():
             self._was_drawn[:] = False
         self._was_drawn[drawn] = True
-        return drawn[keys[drawn].argsort()]
+        return drawn.take(keys[drawn].argsort())
 
     def softness(self, share: float) -> float:
         """Return a width for the loss's step, as a share of the rows' usual leaning."""

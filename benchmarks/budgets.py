@@ -122,8 +122,9 @@ def _both(
     ):
         title, model = kind.__name__.removesuffix("Classifier").lower(), kind(budget, **distance)
         accuracy, seconds = fitted(model, split, SEEDS if target else [0])
-        cells[f"{title}: accuracy, fit"] = f"{accuracy:.3f}, {duration(seconds)}"
+        cells[title] = f"{accuracy:.3f}"
         if target:
+            cells[title] += f", {duration(seconds)}"
             cells[f"{title} target"] = against(accuracy, target, "{:g}")["target"]
     described = ", ".join([metric, *(f"{key}={value}" for key, value in params.items())])
     return (

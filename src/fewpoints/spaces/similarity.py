@@ -86,6 +86,7 @@ class Similarity:
             return self.is_definite
         some = sample.take(order[:_PROBES])
         gram = self.raw.block(some, some)
+        gram = gram / (np.abs(gram).max() or 1)
         if self.is_decay:
             # Every exp(-gamma d) is definite just if -d is, among weights that add up to 0.
             gram = gram[0] + gram[:, :1] - gram

@@ -329,3 +329,15 @@ def test_vast_distances_are_usable_or_refused(kind):
     for scale in (1e-160, 1e160):
         with pytest.raises(ValueError, match="Rescale"):
             kind(metric="sqeuclidean").fit(X * scale, y)
+
+
+def test_the_nearest_rule_does_not_give_up_on_a_small_class_inside_a_large_one():
+    rng = np.random.default_rng(0)
+    signal = rng.normal(size=(8000, 2))
+    rows = np.hstack(
+        [signal, 3 * np.eye(10)[rng.integers(10, size=8000)], rng.normal(size=(8000, 6))]
+    )
+    labels = np.abs(signal).max(axis=1) < 0.41
+    model = PrototypeClassifier(200, random_state=0).fit(rows, labels)
+    assert np.count_nonzero(model.prototype_labels_) > 3
+    assert model.score(rows, labels) > 1 - labels.mean()

@@ -26,6 +26,7 @@ class _Learner:
         self.search = swap.Search.empty(rows.labels, weights / weights.mean(), capacity)
         self._random = np.random.default_rng(rows.tag_order[:8])
         self._was_drawn = np.zeros(len(rows), bool)
+        self.is_sharp = False
 
     @property
     def kept(self) -> Array:
@@ -58,7 +59,21 @@ class _Learner:
 
     def softness(self, share: float) -> float:
         """Return a width for the loss's step, as a share of the rows' usual leaning."""
+        share *= 0.15 if self.is_sharp else 1
         return share * max(float(np.median(np.abs(self.search.leanings()))), 1e-3)
+
+    def is_starving_a_class(self) -> bool:
+        """Tell whether a class that weighs enough for two kept rows is hardly ever found.
+
+        Where a small class lies close against a large one, a soft loss gains more from
+        comforting the large class than from getting the small one right.
+        """
+        labels, weights = self.search.labels, self.search.weights
+        totals = np.bincount(labels, weights)
+        found = np.bincount(labels, weights * (self.search.leanings() < 0))
+        is_alone = np.bincount(labels[self.kept], minlength=len(totals)) == 1
+        is_owed = totals * len(self.kept) >= 2 * totals.sum()
+        return bool((is_alone & is_owed & (found < totals / 10)).any())
 
     def grow(self, count: int) -> None:
         """Keep that many more rows, each the best of a few."""
@@ -121,6 +136,7 @@ def choose_within(
     for size in budgets.sizes_up_to(len(learner.kept), budget.size, 1.5):
         learner.grow(size - len(learner.kept))
         learner.improve(3 * size // 2, lambda _: None)
+        learner.is_sharp = learner.is_sharp or learner.is_starving_a_class()
         stages.append(learner.kept)
         trials.append(learner.judge(split))
         progress(0.3 * size / budget.size)
@@ -130,7 +146,8 @@ def choose_within(
     kept = stages[split.chosen(trials, budget)]
     left = int(budgets.DISTANCES_FOR_EACH * trials[-1].size - values.n_computed / len(rows))
     if len(kept) < trials[-1].size:
-        learner = _Learner(rows, values, rows.weights, len(kept))
+        learner, grown = _Learner(rows, values, rows.weights, len(kept)), learner
+        learner.is_sharp = grown.is_sharp
         learner.put(kept)
     learner.search.weights[:] = rows.weights / rows.weights.mean()
     learner.improve(

@@ -16,13 +16,13 @@ from benchmarks.svm import SETTINGS
 from fewpoints import SVC, CondensedClassifier
 
 
-def _peak_megabytes() -> float:
+def peak_megabytes() -> float:
     # Unlike getrusage, this leaves out the parent's memory from before the exec.
     status = Path("/proc/self/status").read_text()
     return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) * 1024 / 1e6
 
 
-def _alone(function: Any, *arguments: Any) -> Row:
+def alone(function: Any, *arguments: Any) -> Any:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
         return process.submit(function, *arguments).result()
 
@@ -37,7 +37,7 @@ def _fit(options: dict[str, Any], spread: float) -> Row:
     model = CondensedClassifier(random_state=0, **options).fit(X, y)
     seconds = time.perf_counter() - start
     require((model.predict(X) == y).all(), "training errors on a million rows")
-    megabytes = _peak_megabytes()
+    megabytes = peak_megabytes()
     return {
         "1,000,000 x 16, float64": ", ".join(f"{key}={value!r}" for key, value in options.items()),
         "spread of a class": spread,
@@ -54,7 +54,7 @@ def million_rows() -> Iterator[Row]:
         ({"method": "hart"}, 0.6),
         ({"prune": True}, 0.6),
     ):
-        yield _alone(_fit, options, spread)
+        yield alone(_fit, options, spread)
 
 
 def _fit_svm(name: str, cache_size: int) -> Row:
@@ -62,9 +62,9 @@ def _fit_svm(name: str, cache_size: int) -> Row:
     model = SVC(C=SETTINGS[name][0], gamma=SETTINGS[name][1], cache_size=cache_size)
     model.fit(X[:: len(X) // 3000], y[:: len(X) // 3000])
     Path("/proc/self/clear_refs").write_text("5")  # Resets the peak to the memory in use.
-    before, start = _peak_megabytes(), time.perf_counter()
+    before, start = peak_megabytes(), time.perf_counter()
     model.fit(X, y)
-    seconds, megabytes = time.perf_counter() - start, _peak_megabytes() - before
+    seconds, megabytes = time.perf_counter() - start, peak_megabytes() - before
     return {
         "set": name,
         "data": f"{X.nbytes / 1e6:.3g} MB",
@@ -77,4 +77,4 @@ def _fit_svm(name: str, cache_size: int) -> Row:
 def svm_memory() -> Iterator[Row]:
     for name in ("mnist", "a9a", "skin", "shuttle"):
         for cache_size in (200, 20):
-            yield _alone(_fit_svm, name, cache_size)
+            yield alone(_fit_svm, name, cache_size)

@@ -1,7 +1,7 @@
 import pytest
 from scipy import stats
 
-from fewpoints import bounds
+from fewpoints import CondensedClassifier, bounds, datasets
 
 # n, kept, errors, 1 - confidence; then the classical, stable and hold-out bounds.
 REFERENCE = [
@@ -71,3 +71,59 @@ def test_counting_more_rows_never_lowers_the_stable_bound():
 def test_impossible_counts_are_refused(call):
     with pytest.raises(ValueError, match="must"):
         call()
+
+
+@pytest.mark.parametrize(
+    ("n", "kept", "errors", "risk", "expected"),
+    [
+        (100, 0, 0, 0.05, 0.05067268),
+        (1000, 50, 20, 0.05, 0.4566184),
+        (10000, 10, 1000, 0.05, 0.1721189),
+        (10000, 478, 0, 1e-06, 0.3098487),
+        (50, 49, 0, 0.05, 132.3979),
+    ],
+)
+def test_the_fast_rate_formula(n, kept, errors, risk, expected):
+    assert bounds.fast_rate(n, kept, errors, confidence=1 - risk) == pytest.approx(expected, 1e-6)
+
+
+def test_the_fast_rate_formula_is_no_bound():
+    claimed = bounds.fast_rate(100, 0, 0, confidence=1 - 1e-6)
+    assert stats.binom.pmf(0, 100, claimed) > 2e-6
+
+
+def test_net_sizes_take_whole_halvings():
+    assert [bounds.net_size(radius, 1, 1) for radius in (0, 0.9, 1, 2, 2.5, 4)] == [
+        2,
+        2,
+        2,
+        4,
+        4,
+        8,
+    ]
+    assert bounds.net_size(1e300, 1e-300, 5) == bounds.margin_based(9, 0, 8, 1, 5) == float("inf")
+    assert bounds.margin_based(10**5, 500, 3, 1, 3) == bounds.fast_rate(10**5, 64, 500)
+
+
+@pytest.mark.parametrize("confidence", [0.01, 0.95])
+def test_counting_more_rows_never_lowers_the_classical_bound(confidence):
+    for errors in (0, 1, 7, 20):
+        values = [bounds.compression(30, kept, errors, confidence=confidence) for kept in range(31)]
+        assert values == sorted(values)
+
+
+@pytest.mark.parametrize("confidence", [1e-9, 0.3, 1 - 1e-12])
+def test_the_binomial_tail_is_whole_at_any_confidence(confidence):
+    expected = stats.beta.isf(1 - confidence, 30_001, 70_000)
+    assert bounds.holdout(100_000, 30_000, confidence=confidence) == pytest.approx(expected, 1e-3)
+
+
+@pytest.mark.parametrize(("mu", "n"), [(65, 16), (65, 500), (300, 1000)])
+def test_the_hard_distribution_forces_the_error_floor(mu, n):
+    floor, errors = bounds.error_floor(n, mu), []
+    for seed in range(10):
+        hard = datasets.hard_distribution(mu, n, random_state=seed)
+        errors.append(hard.error(CondensedClassifier(random_state=0).fit(*hard.sample(n, seed))))
+    assert hard.probabilities.sum() == pytest.approx(1)
+    assert floor.error < sum(errors) / 10 < 3 * floor.error
+    assert floor.error > 1 / 8 or abs(bounds.sample_complexity(floor.error, mu) - n) <= 1

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from fewpoints import bounds, datasets, geometry
+    from fewpoints.diagnosis import Diagnosis, diagnose
     from fewpoints.distances import pairwise
-    from fewpoints.estimators.certificate import Certificate
+    from fewpoints.estimators.certificate import Certificate, ClassCertificate
     from fewpoints.estimators.condensed import CondensedClassifier
     from fewpoints.estimators.condenser import Condenser
     from fewpoints.estimators.coreset_svc import CoresetSVC
@@ -23,9 +24,11 @@ __version__ = "0.1.0"
 __all__ = [
     "SVC",
     "Certificate",
+    "ClassCertificate",
     "CondensedClassifier",
     "Condenser",
     "CoresetSVC",
+    "Diagnosis",
     "MarginProjection",
     "PrototypeClassifier",
     "SpanClassifier",
@@ -33,6 +36,7 @@ __all__ = [
     "batched",
     "bounds",
     "datasets",
+    "diagnose",
     "geometry",
     "kept_columns",
     "load",
@@ -43,6 +47,7 @@ __all__ = [
 # Names are imported on first use, so that `fewpoints --help` need not wait for numba.
 _HOMES = {
     "Certificate": "estimators.certificate",
+    "ClassCertificate": "estimators.certificate",
     "CondensedClassifier": "estimators.condensed",
     "CoresetSVC": "estimators.coreset_svc",
     "Condenser": "estimators.condenser",
@@ -52,6 +57,8 @@ _HOMES = {
     "SpanClassifier": "estimators.span",
     "SVC": "estimators.svc",
     "batched": "spaces.callables",
+    "Diagnosis": "diagnosis",
+    "diagnose": "diagnosis",
     "kept_columns": "spaces.precomputed",
     "load": "files.model_file",
     "pairwise": "distances",

@@ -1,5 +1,9 @@
 """Errors that carry more than a message."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
 
 class RowError(ValueError):
     """One example cannot be used. The command line turns its row into a line number."""
@@ -11,3 +15,12 @@ class RowError(ValueError):
 
     def __str__(self) -> str:
         return f"Row {self.row} {self.problem}"
+
+
+@contextmanager
+def renumbered(rows: Any) -> Iterator[None]:
+    """Restate an error about one of some rows by its number among all of them."""
+    try:
+        yield
+    except RowError as error:
+        raise RowError(rows[error.row], error.problem) from None

@@ -243,3 +243,14 @@ def test_keep_sets_the_budget(options, kind, size):
     assert f"Rows kept:   {size} of 1,618" in run(f"fit sample:digits -o model {options}").stdout
     assert type(load("model")).__name__ == kind
     assert len(set(run("predict model sample:digits").stdout.split())) == 10
+
+
+def test_diagnose_compares_distances_and_names_a_suspect_row():
+    rows = [f"{x},{'low' if x < 50 and x != 7 else 'high'}" for x in [*range(20), *range(90, 110)]]
+    text = "\n".join(["x,side", *rows])
+    shown = run("diagnose data.csv --metric euclidean --metric sqeuclidean", text).stdout
+    assert "Triangles that fail:    0%" in shown
+    assert "Triangles that fail:    100%" in shown
+    assert "Row 9 of data.csv is 'high', among rows of 'low'." in shown
+    assert "sample of" not in shown
+    assert "(sample of 10)" in run("diagnose data.csv --metric minkowski:p=0.5 --rows 10").stdout

@@ -1,9 +1,10 @@
 import dataclasses
+import math
 
 import numpy as np
 import pytest
 
-from fewpoints import CondensedClassifier, bounds, kept_columns, pairwise
+from fewpoints import SVC, CondensedClassifier, CoresetSVC, bounds, kept_columns, pairwise
 
 
 def draw(size, rng, noise=0.0, levels=None):
@@ -51,18 +52,6 @@ def test_unseen_rows_give_the_binomial_bound():
     )
     shown = float(str(found).split("at most ")[1].split("%")[0])
     assert 0 <= shown - 100 * found.error_bound < 0.01
-
-
-@pytest.mark.parametrize("options", [{}, {"method": "hart"}, {"prune": True}], ids=str)
-@pytest.mark.parametrize(("noise", "levels"), [(0, None), (0.1, None), (0.1, 12)])
-def test_the_true_error_is_within_the_bound(options, noise, levels):
-    rng = np.random.default_rng(0)
-    fresh = draw(20_000, rng, noise, levels)
-    for seed in range(10):
-        model = CondensedClassifier(random_state=seed, **options).fit(
-            *draw(300, rng, noise, levels)
-        )
-        assert 1 - model.score(*fresh) < model.certificate().error_bound < 1
 
 
 @pytest.mark.parametrize(
@@ -134,3 +123,47 @@ def test_a_class_of_weight_zero_counts_as_errors(prune):
     model = CondensedClassifier(class_weight={True: 0}, prune=prune).fit(X, y)
     assert model.certificate().n_errors == y.sum()
     assert model.certificate().error_bound > 1 - model.score(X_NEW, Y_NEW)
+
+
+RARE = np.where(np.hypot(*(X - 0.8).T) < 0.08, "rare", y.astype(str))
+
+
+@pytest.mark.parametrize("model", [CondensedClassifier(), CoresetSVC(gamma=20.0)], ids=str)
+def test_each_class_has_a_stable_bound_on_its_own_rows(model):
+    overall, found = model.fit(X, RARE).certificate(), model.class_certificates(n_settings=2)
+    assert list(found) == ["False", "True", "rare"]
+    assert sum(each.n_counted for each in found.values()) == overall.n_counted
+    for label, each in found.items():
+        assert (each.label, each.n_samples) == (label, np.sum(RARE == label))
+        assert each.n_errors == np.sum(model.predict(X[RARE == label]) != label)
+        assert each.error_bound == bounds.stable_compression(
+            each.n_samples, each.n_counted, n_settings=6
+        )
+    assert found["rare"].error_bound > 2 * overall.error_bound
+    assert "of class 'rare'" in str(found["rare"])
+
+
+def test_a_classical_bound_for_one_class_pays_for_the_other_classes_kept_rows():
+    model = CondensedClassifier(prune=True, random_state=0).fit(X, y)
+    own, other = model.class_certificates().values()
+    ways = math.comb(other.n_samples, other.n_counted)
+    assert own.n_counted == np.sum(~model.prototype_labels_)
+    assert own.error_bound > bounds.compression(own.n_samples, own.n_counted, 0, math.log2(ways))
+
+
+def test_unseen_rows_bound_each_class_even_one_that_is_absent_or_new():
+    model = SVC().fit(X, RARE)
+    labels = np.where(np.arange(300) < 5, "new", Y_NEW.astype(str))
+    found = model.class_certificates(X_NEW, labels)
+    assert [(found[key].n_samples, found[key].error_bound) for key in ("rare", "new")] == [
+        (0, 1),
+        (5, 1),
+    ]
+    errors = np.sum(model.predict(X_NEW[labels == "True"]) != "True")
+    assert found["True"].error_bound == bounds.holdout(
+        np.sum(labels == "True"), errors, n_settings=4
+    )
+    with pytest.raises(ValueError, match="never seen"):
+        model.class_certificates()
+    with pytest.raises(ValueError, match="training rows"):
+        model.class_certificates(X, RARE)

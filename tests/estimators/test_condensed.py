@@ -20,7 +20,7 @@ from sklearn.utils.estimator_checks import check_classifiers_train, parametrize_
 
 import fewpoints
 from fewpoints import CondensedClassifier, kept_columns, pairwise
-from fewpoints.condensing import METHODS
+from fewpoints.condensing import METHODS, NOISY_METHODS
 from tests import naive
 
 every_method = pytest.mark.parametrize("method", METHODS)
@@ -50,7 +50,7 @@ def weight_equivalence(_):
 @pytest.mark.filterwarnings("default")
 @parametrize_with_checks(
     [
-        *map(CondensedClassifier, METHODS),
+        *map(CondensedClassifier, [*METHODS, *NOISY_METHODS]),
         CondensedClassifier(prune=True, metric="manhattan"),
         CondensedClassifier(metric="precomputed"),
     ],
@@ -262,7 +262,9 @@ def test_a_precomputed_matrix_scores_like_the_raw_rows():
 
     def scores(X, metric, n_jobs=None):
         model = CondensedClassifier(metric=metric, random_state=0)
-        search = GridSearchCV(model, {"method": list(METHODS)}, cv=3, n_jobs=n_jobs).fit(X, y)
+        search = GridSearchCV(
+            model, {"method": [*METHODS, *NOISY_METHODS]}, cv=3, n_jobs=n_jobs
+        ).fit(X, y)
         return search.cv_results_["mean_test_score"].tolist()
 
     assert scores(pairwise(X, metric="euclidean"), "precomputed") == scores(X, "euclidean", 2)

@@ -85,7 +85,10 @@ def fit(
     ] = None,
     method: Annotated[
         str | None,
-        Option(metavar="NAME", help="Condensed: fcnn (the default), hart, net or hierarchical."),
+        Option(
+            metavar="NAME",
+            help="Condensed: fcnn (the default), hart, net, hierarchical, srm or optinet.",
+        ),
     ] = None,
     prune: Annotated[
         bool, Option("--prune", help="Condensed: take longer, and keep fewer rows.")
@@ -138,6 +141,29 @@ def predict(
     with _plain_errors():
         source = Source(file, header, separator, decimal_comma, encoding)
         print(commands.predict(model, source, jobs))
+
+
+@app.command("diagnose")
+def diagnose_file(
+    file: File,
+    metric: Annotated[
+        list[str] | None, Option(metavar="NAME", help="A distance, as in dtw:window=5; repeat it.")
+    ] = None,
+    label: Annotated[str | None, Option(metavar="COLUMN")] = None,
+    rows: Annotated[int | None, Option(min=2, help="Measure a sample of this size.")] = None,
+    header: Header = None,
+    separator: Separator = None,
+    decimal_comma: DecimalComma = None,
+    encoding: Encoding = "utf-8",
+    jobs: Jobs = None,
+) -> None:
+    """Show how well each distance suits a labelled file, and which labels look wrong."""
+    from fewpoints.cli import commands
+    from fewpoints.files.grid import Source
+
+    with _plain_errors():
+        source = Source(file, header, separator, decimal_comma, encoding)
+        print(commands.diagnose(source, label, metric or ["euclidean"], max_rows=rows, n_jobs=jobs))
 
 
 def main() -> None:

@@ -11,10 +11,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fewpoints.cli.models import kind_of_input
+from fewpoints import diagnosis
+from fewpoints.cli.diagnose import describe
+from fewpoints.cli.models import kind_of_input, parse_metric
 from fewpoints.compiled.jit import Array
 from fewpoints.errors import RowError
 from fewpoints.estimators.certificate import Evidence
+from fewpoints.estimators.condensed import CondensedClassifier
 from fewpoints.files.grid import Grid, Source, read_grid
 from fewpoints.files.layout import Layout, query_columns, training_columns
 from fewpoints.files.model_file import is_model_file, load, save
@@ -93,7 +96,7 @@ def fit(
             f"{1 - tested.n_errors / len(unseen):.2%} on {len(unseen):,} held-out rows; {accuracy}"
         )
     # The best of the bounds is shown, and that choice is paid for.
-    bounds = [each.certify(0.95, len(evidence), len(model.support_)) for each in evidence]
+    bounds = [each.certify(0.95, len(evidence)) for each in evidence]
     certificate = min(bounds, key=lambda each: each.error_bound, default=_NO_BOUND)
 
     if output is not None:
@@ -117,6 +120,24 @@ def fit(
         textwrap.fill(text, 88, initial_indent=f"{name + ':':13}", subsequent_indent=" " * 13)
         for name, text in report
     )
+
+
+def diagnose(source: Source, label: str | None, metrics: list[str], **options: Any) -> str:
+    """Return what each distance makes of a labelled table."""
+    models = {
+        text: CondensedClassifier(metric=name, metric_params=params)
+        for text, (name, params) in zip(metrics, map(parse_metric, metrics), strict=True)
+    }
+    grid, found = read_grid(source), {}
+    for text, model in models.items():
+        kind = kind_of_input(model)
+        table, column, features, layout = training_columns(grid, label, kind != "strings")
+        X, y = _examples(table, features, kind, layout.names), table.labels(column)
+        with _naming_rows(table, np.arange(len(y))):
+            found[text] = diagnosis.diagnose(
+                X, y, metric=model.metric, metric_params=model.metric_params, **options
+            )
+    return describe(found, y, table.locate)
 
 
 def _layout_of(model: Any, kind: str, names: list[str] | None, grid: Grid) -> Layout:

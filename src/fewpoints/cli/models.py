@@ -95,6 +95,12 @@ def _parse_param(text: str) -> tuple[str, Any]:
         ) from None
 
 
+def parse_metric(text: str) -> tuple[str, dict[str, Any]]:
+    """Return the name and the parameters of a distance written as ``dtw:window=5``."""
+    name, *params = text.split(":")
+    return name.strip().lower(), dict(map(_parse_param, params))
+
+
 def kind_of_input(model: Any) -> str:
     """Return what the model takes, if a table can hold that."""
     if getattr(model, "kernel", None) is not None:

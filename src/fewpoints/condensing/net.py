@@ -8,17 +8,20 @@ from fewpoints.compiled.jit import Array, kernel
 from fewpoints.scans.clusters import Clusters
 from fewpoints.scans.extremes import closest_enemies
 from fewpoints.scans.nearest_kept import NearestKept
+from fewpoints.scans.uncovered import Uncovered
 
-_SMALLEST_POOL, _LARGEST_POOL = 8, 1024
+_LARGEST_POOL = 1024
 
 
-def net_batches(cover: NearestKept | Clusters, radius: float) -> Iterator[tuple[Array, Array]]:
+def net_batches(
+    cover: NearestKept | Clusters | Uncovered, radius: float, smallest_pool: int = 8
+) -> Iterator[tuple[Array, Array]]:
     """Yield the next rows of each cluster's net, with their clusters, for the caller to add.
 
     A covered row stays covered, so filtering a pool of the first uncovered rows gives
     the same net as visiting rows one at a time, whatever the size of the pool.
     """
-    size = _SMALLEST_POOL
+    size = smallest_pool
     while True:
         tags, clusters = cover.first_uncovered(radius, size)
         if not tags.size:
@@ -28,7 +31,7 @@ def net_batches(cover: NearestKept | Clusters, radius: float) -> Iterator[tuple[
         rivals = (earlier < later) & (clusters[earlier] == clusters[later])
         chosen = _first_come(len(tags), later[rivals], earlier[rivals])
         yield tags[chosen], clusters[chosen]
-        size = min(max(2 * int(chosen.sum()), _SMALLEST_POOL), _LARGEST_POOL)
+        size = min(max(2 * int(chosen.sum()), smallest_pool), _LARGEST_POOL)
 
 
 @kernel

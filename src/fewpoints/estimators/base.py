@@ -8,7 +8,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils import check_random_state
 
 from fewpoints.compiled.jit import Array
-from fewpoints.estimators.certificate import Certificate, Evidence
+from fewpoints.estimators.certificate import Certificate, ClassCertificate, Evidence
 from fewpoints.estimators.kept_rows import KeptRows, Training
 from fewpoints.estimators.training_print import TrainingPrint
 from fewpoints.labels import check_labels, check_weights, class_factors, encode_labels
@@ -45,6 +45,19 @@ class KeptRowsClassifier(ClassifierMixin, KeptRows):  # type: ignore[misc]
 
     def _predict(self, queries: Examples) -> Array:
         raise NotImplementedError
+
+    def predict(self, X: Any) -> Array:
+        """Return each example's class.
+
+        Parameters
+        ----------
+        X : collection of n examples
+
+        Returns
+        -------
+        ndarray of shape (n,)
+        """
+        return self._predict(self._queries(X))
 
     def _label(self, examples: Examples, y: Any, sample_weight: Any) -> tuple[Array, Rows, int]:
         """Return the classes, the tagged rows, and how many a class weight of zero left out."""
@@ -97,6 +110,36 @@ class KeptRowsClassifier(ClassifierMixin, KeptRows):  # type: ignore[misc]
         -------
         Certificate
         """
+        return self._gather(X_unseen, y_unseen)[0].certify(confidence, n_settings)
+
+    def class_certificates(
+        self,
+        X_unseen: Any = None,
+        y_unseen: Any = None,
+        *,
+        confidence: float = 0.95,
+        n_settings: int = 1,
+    ) -> dict[Any, ClassCertificate]:
+        """Return a proven bound on the error rate within each class. All hold together.
+
+        The classes may have been sampled in any proportions. The mean of the bounds is a
+        bound on the balanced error rate.
+
+        Parameters
+        ----------
+        X_unseen, y_unseen, confidence, n_settings
+            As in :meth:`certificate`.
+
+        Returns
+        -------
+        dict from each label to a ClassCertificate
+            For ``classes_``, and any further labels of the unseen rows.
+        """
+        evidence, classes = self._gather(X_unseen, y_unseen)
+        return evidence.certify_classes(classes, confidence, n_settings)
+
+    def _gather(self, X_unseen: Any, y_unseen: Any) -> tuple[Evidence, list[Any]]:
+        """Return the evidence of the unseen rows, or else of the fit, and its classes."""
         space, references = self._searcher
         if X_unseen is None and y_unseen is None:
             if self._evidence is None:
@@ -104,7 +147,7 @@ class KeptRowsClassifier(ClassifierMixin, KeptRows):  # type: ignore[misc]
                     f"No compression bound covers this {type(self).__name__}. Pass labelled rows "
                     "that it has never seen, as certificate(X_unseen, y_unseen)."
                 )
-            return self._evidence.certify(confidence, n_settings, len(references))
+            return self._evidence, self.classes_.tolist()
         if X_unseen is None or y_unseen is None:
             raise ValueError("Pass both X_unseen and y_unseen, or neither.")
         queries = self._queries(X_unseen)
@@ -115,5 +158,4 @@ class KeptRowsClassifier(ClassifierMixin, KeptRows):  # type: ignore[misc]
                 f"{self.classes_[:1].tolist()[0]!r}: one is text and the other is not."
             )
         self._training_print.refuse_overlap(*_fingerprints(space, queries, references))
-        errors = int(np.count_nonzero(self._predict(queries) != labels))
-        return Evidence("holdout", len(queries), 0, errors).certify(confidence, n_settings)
+        return Evidence.of_unseen(self.classes_, labels, self._predict(queries))

@@ -1,13 +1,24 @@
 """What is proven about a model's error rate."""
 
 import math
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
 
 from fewpoints import bounds
+from fewpoints.bounds.error_rates import log_choose
+from fewpoints.compiled.jit import Array
 from fewpoints.spaces.parameters import is_whole
 
 BoundName = Literal["holdout", "compression", "stable_compression"]
+
+_ASSUMES = (
+    "This assumes that these rows and the new ones are independent draws from one source, and "
+    "that nothing else, such as a scaler, was fitted on these rows."
+)
 
 
 @dataclass(frozen=True)
@@ -37,25 +48,41 @@ class Certificate:
     n_counted: int
     n_errors: int
 
-    def __str__(self) -> str:
+    @property
+    def percent(self) -> str:
+        """The bound as a percentage, rounded up so that it stays true."""
+        return f"{math.ceil(self.error_bound * 1e4) / 100:g}%"
+
+    def _wording(self, which: str, scope: str, subject: str) -> str:
+        n, errors = self.n_samples, self.n_errors
         if self.method == "holdout":
-            basis = f"Of {self.n_samples:,} unseen rows, the model gets {self.n_errors:,} wrong."
+            basis = f"Of {n:,} unseen rows{which}, the model gets {errors:,} wrong."
         else:
             basis = (
-                f"The model depends on {self.n_counted:,} of its {self.n_samples:,} training "
-                f"rows, and gets {self.n_errors:,} wrong."
+                f"The model depends on {self.n_counted:,} of its {n:,} training rows{which}, "
+                f"and gets {errors:,} wrong."
             )
-        # Rounding up keeps the statement true.
-        claim = (
-            f"its error rate on new data is at most {math.ceil(self.error_bound * 1e4) / 100:g}%"
-        )
+        claim = f"its error rate on new {subject} is at most {self.percent}"
         if self.error_bound == 1:
             claim += " (a bound of 1, which says nothing: more rows are needed)"
-        return (
-            f"{basis} With {self.confidence * 100:.12g}% confidence, {claim}. This assumes "
-            "that these rows and the new ones are independent draws from one source, and that "
-            "nothing else, such as a scaler, was fitted on these rows."
-        )
+        return f"{basis} With {self.confidence * 100:.12g}% confidence{scope}, {claim}. {_ASSUMES}"
+
+    def __str__(self) -> str:
+        return self._wording("", "", "data")
+
+
+@dataclass(frozen=True)
+class ClassCertificate(Certificate):
+    """A :class:`Certificate` for the rows of the class ``label``, whose counts it holds.
+
+    The confidence is that the bounds of all classes hold together.
+    """
+
+    label: Any
+
+    def __str__(self) -> str:
+        scope = " for all classes at once"
+        return self._wording(f" of class {self.label!r}", scope, "rows of that class")
 
 
 class Evidence(NamedTuple):
@@ -67,6 +94,31 @@ class Evidence(NamedTuple):
     n_errors: int
     # What the fit itself must pay for having read a setting from the rows.
     n_choices: int = 1
+    # What the model holds beyond its kept rows.
+    bits: float = 0.0
+    # Each class's rows, those that its bound counts, and its errors.
+    by_class: Sequence[Sequence[int]] = ()
+
+    @classmethod
+    def of(
+        cls, method: BoundName, labels: Array, counted: Array, wrong: Array, kept: Array
+    ) -> "Evidence":
+        """Count rows, given by position, over all classes and in each that has any."""
+        size = labels.max() + 1
+        parts = slice(None), kept if method == "compression" else counted, wrong
+        counts = np.transpose([np.bincount(labels[part], minlength=size) for part in parts])
+        by_class = counts[counts[:, 0] > 0].tolist()
+        return cls(method, len(labels), len(counted), len(wrong), by_class=by_class)
+
+    @classmethod
+    def of_unseen(
+        cls, classes: Array, labels: Array, answers: Array
+    ) -> "tuple[Evidence, list[Any]]":
+        """Count unseen rows, and return also the classes: those given, then any new ones."""
+        sizes, errors = Counter(labels.tolist()), Counter(labels[answers != labels].tolist())
+        known = list(dict.fromkeys([*classes.tolist(), *sorted(sizes)]))
+        by_class = [[sizes[label], 0, errors[label]] for label in known]
+        return cls("holdout", len(labels), 0, errors.total(), by_class=by_class), known
 
     def with_ignored(self, count: int) -> "Evidence":
         """Add training rows of classes that the model never predicts, and so gets wrong."""
@@ -74,21 +126,35 @@ class Evidence(NamedTuple):
         total, errors = self.n_samples + count, self.n_errors + count
         return self._replace(n_samples=total, n_counted=counted, n_errors=errors)
 
-    def certify(self, confidence: float, n_settings: int, n_kept: int = 0) -> Certificate:
+    def certify(self, confidence: float, n_settings: int) -> Certificate:
         """Apply the bound."""
         n, counted, errors = self.n_samples, self.n_counted, self.n_errors
         if is_whole(n_settings) and n_settings > 0:
             n_settings = int(n_settings) * self.n_choices
+        risk: dict[str, Any] = {"confidence": confidence, "n_settings": n_settings}
         if self.method == "holdout":
-            bound = bounds.holdout(n, errors, confidence=confidence, n_settings=n_settings)
+            # No rows say as little as one wrong row.
+            bound = bounds.holdout(n or 1, errors if n else 1, **risk)
         elif self.method == "stable_compression":
-            bound = bounds.stable_compression(
-                n, counted, confidence=confidence, n_settings=n_settings
-            )
+            bound = bounds.stable_compression(n, counted, **risk)
         else:
-            # The theorem is about the kept rows; charging for voters too must not lower it.
-            bound = max(
-                bounds.compression(n, size, errors, confidence=confidence, n_settings=n_settings)
-                for size in (n_kept, counted)
-            )
+            bound = bounds.compression(n, counted, errors, self.bits, **risk)
         return Certificate(bound, float(confidence), self.method, n, counted, errors)
+
+    def certify_classes(
+        self, classes: list[Any], confidence: float, n_settings: int
+    ) -> dict[Any, ClassCertificate]:
+        """Apply the bound to each class, whose rows are independent given all the others."""
+        n_all, n_kept = (sum(each[column] for each in self.by_class) for column in (0, 1))
+        certificates = {}
+        for label, (n, counted, errors) in zip(classes, self.by_class, strict=True):
+            # This class's rows help to choose the other kept rows, so the classical bound pays
+            # for that choice too. A stable learner would choose alike without the uncounted rows.
+            others = n_kept - counted
+            choice = log_choose(n_all - n, others) + math.log((others + 1) * (others + 2))
+            bits, n_choices = self.bits + choice / math.log(2), self.n_choices * len(classes)
+            own = Evidence(self.method, n, counted, errors, n_choices, bits)
+            certificates[label] = ClassCertificate(
+                *astuple(own.certify(confidence, n_settings)), label=label
+            )
+        return certificates

@@ -210,9 +210,8 @@ class CoresetSVC(KernelMachine):
         # Outside a margin, a row that was never picked wins all of its class's contests.
         suspects = counted if has_margins else np.arange(len(rows))
         wrong = suspects[self._predict(rows.examples.take(suspects)) != truth[suspects]]
-        return Evidence(
-            "stable_compression", len(rows), len(np.union1d(counted, wrong)), len(wrong)
-        )
+        counted = np.union1d(counted, wrong)
+        return Evidence.of("stable_compression", rows.labels, counted, wrong, counted)
 
     def _warn(self, found: list[Coreset], sizes: Array, is_definite: bool) -> None:
         if self.max_support is None and is_definite and not all(each.is_accurate for each in found):

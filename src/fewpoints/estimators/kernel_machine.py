@@ -72,19 +72,6 @@ class KernelMachine(KeptRowsClassifier):
             return self.classes_[self._decide(queries, lambda v: (v[:, 0] < 0).view(np.int8), True)]
         return self.classes_[self._decide(queries, lambda v: self._ranked(v).argmax(axis=1), True)]
 
-    def predict(self, X: Any) -> Array:
-        """Return the class that wins most of its contests against the others.
-
-        Parameters
-        ----------
-        X : collection of n examples
-
-        Returns
-        -------
-        ndarray of shape (n,)
-        """
-        return self._predict(self._queries(X))
-
     def _like_kept(self, matrix: Array) -> Any:
         is_sparse = sparse.issparse(self.prototypes_) and not callable(self._settings.kernel)
         return type(self.prototypes_)(matrix) if is_sparse else matrix

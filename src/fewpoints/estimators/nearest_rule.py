@@ -79,21 +79,6 @@ class NearestRule(KeptRowsClassifier):
         with Workers(self.n_jobs, space.threaded) as workers:
             return self.prototype_labels_[tiles.nearest_index(space, queries, references, workers)]
 
-    def predict(self, X: Any) -> Array:
-        """Return the label of each example's nearest kept example.
-
-        Of equally near ones, the earliest in ``prototypes_`` decides.
-
-        Parameters
-        ----------
-        X : collection of n examples
-
-        Returns
-        -------
-        ndarray of shape (n,)
-        """
-        return self._predict(self._queries(X))
-
     def kneighbors(self, X: Any, n_neighbors: int = 1, return_distance: bool = True) -> Any:
         """Return each example's nearest kept examples. The first decides ``predict``.
 

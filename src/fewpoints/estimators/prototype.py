@@ -95,7 +95,6 @@ class PrototypeClassifier(NearestRule):
             kept, trials = choose_within(space, rows, budget, workers, lambda share: show(0, share))
             answers = kept.labels[tiles.nearest_index(space, rows.examples, kept.examples, workers)]
             show(0, 1)
-        evidence = Evidence(
-            "compression", len(rows), len(kept), int(np.count_nonzero(answers != rows.labels))
-        )
+        places, wrong = rows.positions(kept.tags), np.flatnonzero(answers != rows.labels)
+        evidence = Evidence.of("compression", rows.labels, places, wrong, places)
         return Choice(kept, evidence, {"path_": path_of(trials)})

@@ -248,19 +248,6 @@ class SpanClassifier(KeptRowsClassifier):
     def _predict(self, queries: Examples) -> Array:
         return self.classes_[self._scores(queries).argmax(axis=1)]  # type: ignore[no-any-return]
 
-    def predict(self, X: Any) -> Array:
-        """Return the class with the highest score.
-
-        Parameters
-        ----------
-        X : collection of n examples
-
-        Returns
-        -------
-        ndarray of shape (n,)
-        """
-        return self._predict(self._queries(X))
-
     def decision_function(self, X: Any) -> Array:
         """Return each class's score. A lead of 1 is the margin.
 

@@ -40,7 +40,7 @@ _ESTIMATORS: dict[Any, tuple[str, ...]] = {
     SVC: (*_MACHINE, "duality_gap_", "fit_status_", "class_weight_", "shape_fit_"),
 }
 _BY_NAME = {kind.__name__: kind for kind in _ESTIMATORS}
-_SOMETIMES = "n_features_in_", "feature_names_in_", "table_layout_"
+_SOMETIMES = "n_features_in_", "feature_names_in_", "table_layout_", "suspects_", "path_", "margin_"
 _DAMAGE = (
     *(ValueError, TypeError, LookupError, AttributeError, EOFError, OSError, RuntimeError),
     *(zipfile.BadZipFile, zlib.error),

@@ -1,6 +1,20 @@
 """Measures of a sample, under any distance or kernel."""
 
+from fewpoints.geometry.density import DensityDimension, density_dimension
 from fewpoints.geometry.measures import diameter, margin, net, radius
 from fewpoints.geometry.polytopes import PolytopeDistance, polytope_distance
+from fewpoints.geometry.separation import Separation, is_separable, separation
 
-__all__ = ["PolytopeDistance", "diameter", "margin", "net", "polytope_distance", "radius"]
+__all__ = [
+    "DensityDimension",
+    "PolytopeDistance",
+    "Separation",
+    "density_dimension",
+    "diameter",
+    "is_separable",
+    "margin",
+    "net",
+    "polytope_distance",
+    "radius",
+    "separation",
+]

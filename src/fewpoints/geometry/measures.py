@@ -21,9 +21,10 @@ from fewpoints.spaces.kernels import KernelSettings
 
 
 @contextmanager
-def _opened(
+def opened(
     X: Any, metric: Any, metric_params: Mapping[str, Any] | None, n_jobs: int | None
 ) -> Iterator[tuple[Space[Any], Examples, Workers]]:
+    """Yield the space, the prepared examples and the threads for one measure."""
     space = make_space(metric, metric_params)
     with Workers(n_jobs, space.threaded) as workers:
         yield space, space.prepare_sample(space.collect(X)), workers
@@ -49,7 +50,7 @@ def radius(
     >>> radius([[0], [1], [5]])
     4.0
     """
-    with _opened(X, metric, metric_params, n_jobs) as (space, examples, workers):
+    with opened(X, metric, metric_params, n_jobs) as (space, examples, workers):
         return extremes.radius(space, examples, workers)
 
 
@@ -81,7 +82,7 @@ def diameter(
     (5.0, 25.0)
     """
     if kernel is None:
-        with _opened(X, metric, metric_params, n_jobs) as (space, examples, workers):
+        with opened(X, metric, metric_params, n_jobs) as (space, examples, workers):
             return extremes.diameter(space, examples, workers)
     if metric != "euclidean" or metric_params:
         raise ValueError("Give either a metric or a kernel, not both.")
@@ -117,7 +118,7 @@ def margin(
     >>> margin(X, y), margin(X, y, positive=True)
     (0.0, 3.0)
     """
-    with _opened(X, metric, metric_params, n_jobs) as (space, examples, workers):
+    with opened(X, metric, metric_params, n_jobs) as (space, examples, workers):
         _, labels = encode_labels(y, len(examples))
         sample = Sample(space, Rows.of(examples, labels), workers)
         return extremes.closest_enemies(sample, positive).distance
@@ -156,7 +157,7 @@ def net(
     """
     if not (isinstance(radius, Real) and float(radius) > 0):
         raise ValueError(f"radius must be a number above 0, not {radius!r}.")
-    with _opened(X, metric, metric_params, n_jobs) as (space, examples, workers):
+    with opened(X, metric, metric_params, n_jobs) as (space, examples, workers):
         tags = np.arange(len(examples))
         if random_state is not None:
             tags = draw_tags(len(tags), check_random_state(random_state))

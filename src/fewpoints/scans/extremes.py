@@ -1,7 +1,6 @@
 """The margin, the radius and the diameter of a sample."""
 
 import math
-from collections.abc import Iterator
 from itertools import combinations_with_replacement
 from typing import Any, NamedTuple
 
@@ -9,6 +8,7 @@ import numpy as np
 
 from fewpoints.compiled.jit import Array
 from fewpoints.scans import tiles
+from fewpoints.scans.enemies import halvings
 from fewpoints.scans.products import kernel_block, require_finite
 from fewpoints.scans.sample import Rows, Sample, best_of_each, run_starts
 from fewpoints.scans.votes import copies
@@ -37,7 +37,7 @@ def closest_enemies(sample: Sample, positive: bool) -> Enemies:
     distinct = rows.take(run_starts(rows.labels, rows.groups))
     shards = sample.shards.derive(lambda shard: (shard, shard.positions(distinct.tags)))
     closest = _NO_ENEMIES
-    for low, middle, high in _halvings(distinct.labels[0], distinct.labels[-1] + 1):
+    for low, middle, high in halvings(distinct.labels[0], distinct.labels[-1] + 1):
         tags = distinct.tags[slice(*distinct.labels.searchsorted([low, middle]))]
         for start in range(0, len(tags), _BATCH):
             search = _Search(sample, sample.fetch(tags[start : start + _BATCH]), closest, positive)
@@ -45,15 +45,6 @@ def closest_enemies(sample: Sample, positive: bool) -> Enemies:
             if closest.distance == 0:
                 return closest
     return closest
-
-
-def _halvings(low: int, high: int) -> Iterator[tuple[int, int, int]]:
-    """Split a range of classes so that every two part once, mostly in large blocks."""
-    if high - low > 1:
-        middle = (low + high) // 2
-        yield low, middle, high
-        yield from _halvings(low, middle)
-        yield from _halvings(middle, high)
 
 
 class _Search(NamedTuple):

@@ -12,6 +12,7 @@ from fewpoints.compiled.jit import Array
 from fewpoints.errors import RowError
 from fewpoints.scans.workers import Workers
 from fewpoints.spaces import Examples, Neighbours, Space
+from fewpoints.spaces.shortlist import Pairs
 
 # In nanoseconds: long enough to repay a hand-over, short enough for Ctrl-C.
 _SHORTEST_TILE, _LONGEST_TILE = 4e5, 2e7
@@ -52,16 +53,45 @@ def overflow(row: int) -> RowError:
 
 
 def nearest(
-    space: Space[Any], rows: Examples, references: Examples, count: int, workers: Workers
+    space: Space[Any],
+    rows: Examples,
+    references: Examples,
+    count: int,
+    workers: Workers,
+    ceiling: float = np.inf,
 ) -> Neighbours:
-    """Return each row's ``count`` nearest references, with -1 for any too far to measure."""
+    """Return each row's ``count`` nearest references, with -1 for any beyond the ceiling."""
 
     def search(tile: slice) -> Neighbours:
         some = rows.take(tile)
-        return space.nearest(some, references, np.full(len(some), np.inf), count)
+        return space.nearest(some, references, np.full(len(some), ceiling), count)
 
     parts = workers.map(search, row_tiles(space, rows, references))
     return Neighbours(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def within(
+    space: Space[Any], rows: Examples, references: Examples, radius: float, workers: Workers
+) -> Pairs:
+    """Return the pairs closer than ``radius``, with exact distances, in row-major order."""
+
+    def search(tile: slice) -> Pairs:
+        pairs = space.within(rows.take(tile), references, radius)
+        return pairs._replace(rows=pairs.rows + tile.start)
+
+    parts = workers.map(search, row_tiles(space, rows, references))
+    return Pairs(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def exact_matrix(space: Space[Any], examples: Examples, workers: Workers) -> Array:
+    """Return all distances among a few examples, to the last digit, and symmetric."""
+    distances = np.full((len(examples),) * 2, np.inf)
+    pairs = within(space, examples, examples, np.inf, workers)
+    distances[pairs.rows, pairs.columns] = pairs.distances
+    if distances.max() == np.inf:
+        raise overflow(int(distances.argmax()) // len(examples))
+    np.fill_diagonal(distances, 0)
+    return np.minimum(distances, distances.T)
 
 
 def refuse_overflow(indices: Array) -> None:

@@ -1,4 +1,4 @@
-"""Majority votes among rows that no distance can tell apart."""
+"""Majority votes among rows that no distance, or no kept row, tells apart."""
 
 from typing import NamedTuple
 
@@ -6,6 +6,8 @@ import numpy as np
 
 from fewpoints.compiled.jit import Array
 from fewpoints.scans.sample import Rows, Sample, best_of_each, run_starts
+
+_NOBODY = np.iinfo(np.intp).max
 
 
 class Ballots(NamedTuple):
@@ -45,3 +47,19 @@ def elect(ballots: Ballots) -> tuple[Ballots, Array]:
     party, firsts = np.cumsum(is_first) - 1, voters.take(is_first)
     totals = np.bincount(party, voters.weights)
     return voters, np.isin(party, best_of_each(firsts.groups, -totals, firsts.tags))
+
+
+def majorities(ballots: Ballots) -> tuple[Array, Array]:
+    """Return the groups, which are numbered from zero, and their winners by the same rule."""
+    width = ballots.labels.max() + 1
+    parties = ballots.groups * width + ballots.labels
+    names = np.arange(min(parties.max() + 1, 8 * len(parties)))
+    if parties.max() >= len(names):  # Sorting is slower, but a table of them all is too large.
+        names, parties = np.unique(parties, return_inverse=True)
+    totals = np.bincount(parties, ballots.weights)
+    firsts = np.full(len(totals), _NOBODY)
+    np.minimum.at(firsts, parties, ballots.tags)
+    standing = np.flatnonzero(firsts != _NOBODY)
+    names = names[standing]
+    winners = names[best_of_each(names // width, -totals[standing], firsts[standing])]
+    return winners // width, winners % width

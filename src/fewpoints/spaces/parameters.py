@@ -37,3 +37,10 @@ def share(name: str, value: Any) -> float:
     if not (is_number(value) and 0 < value < 1):
         raise ValueError(f"{name} must lie strictly between 0 and 1, not {value!r}.")
     return float(value)
+
+
+def not_negative(name: str, value: Any) -> float:
+    """Return a parameter that must be a finite number, zero or more."""
+    if not (is_number(value) and value >= 0):
+        raise ValueError(f"{name} must be a finite number, 0 or more, not {value!r}.")
+    return float(value)

@@ -1,0 +1,42 @@
+"""Bounds on a classifier's error rate and on its size, as pure functions.
+
+Each error bound holds with probability at least ``confidence``, over a sample of independent rows
+from one distribution, for the error rate on that same distribution. The exceptions are
+``fast_rate`` and ``margin_based``, which are published formulas given for comparison.
+"""
+
+from fewpoints.bounds.error_rates import compression, holdout, stable_compression
+from fewpoints.bounds.margin_sizes import (
+    CoresetSize,
+    coreset_size,
+    distortion_dimension,
+    margin_dimension,
+    span_size,
+)
+from fewpoints.bounds.semimetrics import (
+    ErrorFloor,
+    density_dimension,
+    error_floor,
+    fast_rate,
+    margin_based,
+    net_size,
+    sample_complexity,
+)
+
+__all__ = [
+    "CoresetSize",
+    "ErrorFloor",
+    "compression",
+    "coreset_size",
+    "density_dimension",
+    "distortion_dimension",
+    "error_floor",
+    "fast_rate",
+    "holdout",
+    "margin_based",
+    "margin_dimension",
+    "net_size",
+    "sample_complexity",
+    "span_size",
+    "stable_compression",
+]

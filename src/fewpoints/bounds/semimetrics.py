@@ -1,0 +1,203 @@
+"""Gottlieb, Kontorovich and Nisnevitch's bounds, in terms of the density dimension."""
+
+import math
+from collections.abc import Mapping
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+from fewpoints.bounds.arguments import check_count, log_risk_of
+from fewpoints.spaces import make_space
+from fewpoints.spaces.parameters import not_negative, positive, share
+
+# The lower bound is proven from this density constant up.
+_LEAST_CONSTANT = 65
+
+
+def net_size(radius: float, margin: float, dimension: float) -> float:
+    """Return the most points in a net at ``margin``: mu^(floor(log2(radius / margin)) + 1).
+
+    Here mu = 2^dimension, and the exponent is at least 1.
+    The published ceil(radius / margin)^dimension is too small: five
+    points at -2 to 2 have radius 2, margin 1 and mu = 3, and the net needs all five.
+
+    Parameters
+    ----------
+    radius : float
+        The sample's, as from :func:`fewpoints.geometry.radius`.
+    margin : float
+        The least distance between points of the net.
+    dimension : float
+        The density dimension, or a bound on it from above.
+
+    Examples
+    --------
+    >>> net_size(2, 1, math.log2(3))
+    9.0
+    """
+    radius, dimension = not_negative("radius", radius), not_negative("dimension", dimension)
+    # With no triangle inequality, even a margin far above the radius may leave mu points.
+    halvings = max(int(Fraction(radius) / Fraction(positive("margin", margin))).bit_length(), 1)
+    if halvings * dimension > 1000:
+        return math.inf
+    # A logarithm's rounding must not cost the bound a whole point.
+    return float(math.floor(2 ** (halvings * dimension) * (1 + 1e-12)))
+
+
+def fast_rate(
+    n: int, kept: int, errors: int, *, confidence: float = 0.95, n_settings: int = 1
+) -> float:
+    """Return the published fast-rate formula Q. **It is not a valid bound** with few errors.
+
+    Q = t + 2 L / 3 + sqrt(9 t (1 - t) L / 2), where t = errors / (n - kept) and
+    L = ln(n^(kept + 1) / (1 - confidence)) / (n - kept). Its proof uses a binomial inequality
+    that fails near zero errors, so no certificate uses it. It is not clipped to 1.
+
+    Parameters
+    ----------
+    n, kept, errors, confidence, n_settings
+        As in :func:`compression`. The errors are at most half of n.
+
+    Examples
+    --------
+    >>> round(fast_rate(10000, 100, 100), 4)
+    0.1381
+    """
+    check_count("n", n, lowest=1)
+    check_count("kept", kept, highest=n)
+    check_count("errors", errors, highest=n)
+    log_risk, rest = log_risk_of(confidence, n_settings), int(n) - int(kept)
+    if errors > n / 2:
+        raise ValueError(f"The formula holds for errors on at most half of n={n}, not {errors}.")
+    if rest < max(errors, 1):
+        return math.inf
+    rate, price = errors / rest, ((int(kept) + 1) * math.log(n) - log_risk) / rest
+    return float(rate + 2 / 3 * price + math.sqrt(4.5 * rate * (1 - rate) * price))
+
+
+def margin_based(
+    n: int,
+    removed: int,
+    radius: float,
+    margin: float,
+    dimension: float,
+    *,
+    confidence: float = 0.95,
+    n_settings: int = 1,
+) -> float:
+    """Return the published margin bound: :func:`fast_rate` at the size :func:`net_size`.
+
+    It is for a sample that has the margin once ``removed`` rows are gone, and shares
+    :func:`fast_rate`'s fault. ``CondensedClassifier("srm")`` certifies its actual size and
+    errors, which are never larger, by :func:`compression`.
+
+    Examples
+    --------
+    >>> round(margin_based(100_000, 500, radius=3, margin=1, dimension=3), 4)
+    0.023
+    """
+    check_count("n", n, lowest=1)
+    check_count("removed", removed, highest=n)
+    kept = int(min(net_size(radius, margin, dimension), n))
+    return fast_rate(n, kept, removed, confidence=confidence, n_settings=n_settings)
+
+
+class ErrorFloor(NamedTuple):
+    """Any learner's error exceeds ``error`` with at least this ``probability``."""
+
+    error: float
+    probability: float
+
+
+def error_floor(n: int, density_constant: int) -> ErrorFloor:
+    """Return the lower bound: with n rows, no learner is sure of an error below mu / (20 n).
+
+    In a space with density constant mu, some distribution with a margin and no label noise
+    forces that: see :func:`fewpoints.datasets.hard_distribution`.
+
+    Parameters
+    ----------
+    n : int
+        The number of rows, at least (mu - 1) / 4.
+    density_constant : int
+        mu, which is 2^dimension: 65 or more.
+
+    Examples
+    --------
+    >>> error_floor(1000, 200)
+    ErrorFloor(error=0.01, probability=0.039)
+    """
+    check_count("density_constant", density_constant, lowest=_LEAST_CONSTANT)
+    check_count("n", n, lowest=math.ceil((density_constant - 1) / 4))
+    return ErrorFloor(int(density_constant) / (20 * int(n)), 0.039)
+
+
+def sample_complexity(error: float, density_constant: int) -> int:
+    """Return how many rows any learner needs, at least, to be sure of that error.
+
+    This is :func:`error_floor` solved for n, and "sure" means with probability above 0.961.
+
+    Examples
+    --------
+    >>> sample_complexity(0.01, 200)
+    1000
+    """
+    check_count("density_constant", density_constant, lowest=_LEAST_CONSTANT)
+    if share("error", error) > 1 / 8:
+        raise ValueError(f"The lower bound is for an error of at most 1/8, not {error!r}.")
+    return math.ceil(int(density_constant) / (20 * Fraction(str(error))))
+
+
+def density_dimension(
+    metric: Any,
+    n_dims: int,
+    metric_params: Mapping[str, Any] | None = None,
+    *,
+    set_size: int | None = None,
+) -> float:
+    """Return a bound from above on the density dimension of a whole space, or inf if none is known.
+
+    ========================  ===========================
+    a norm                    m log2(5)
+    squared Euclidean         m log2(1 + 2 sqrt(2))
+    Minkowski with p < 1      (m / p) log2(1 + 2^(1 + p))
+    Jensen-Shannon            m log2(4.40); with the root, m log2(5.81)
+    Hausdorff with rank k     k (m log2(9) + log2(s))
+    ========================  ===========================
+
+    Parameters
+    ----------
+    metric, metric_params
+        As in :func:`fewpoints.pairwise`.
+    n_dims : int
+        m: the number of columns, or of each point's coordinates.
+    set_size : int, optional
+        s: the most points in a set. Only rank Hausdorff needs it.
+
+    Examples
+    --------
+    >>> round(density_dimension("sqeuclidean", 10), 1)
+    19.4
+    """
+    make_space(metric, metric_params)  # Refuses unknown names and parameters.
+    check_count("n_dims", n_dims, lowest=1)
+    params, dims = metric_params or {}, int(n_dims)
+
+    def by_volume(reach: float) -> float:
+        """Bound points at 1 from each other, under a norm, in a ball of radius ``reach``."""
+        return dims * math.log2(1 + 2 * reach)
+
+    if metric in ("euclidean", "manhattan", "minkowski"):
+        # Below 1, the p-th power is a metric whose balls have volume radius^(m / p).
+        p = min(float(params.get("p", 1)), 1)
+        return by_volume(2**p) / p
+    if metric == "sqeuclidean":
+        return by_volume(math.sqrt(2))
+    if metric == "jensenshannon":
+        # The divergence is from ln(2) / 2 to 1 / 2 of the squared distance between roots.
+        return by_volume(math.sqrt((4 if params.get("root", True) else 2) / math.log(2)))
+    if metric == "hausdorff" and params.get("rank"):
+        # Cut the balls around the centre's points into cells of diameter below r / 2. Each set
+        # has k points in those cells, and two sets with the same cells are nearer than r / 2.
+        check_count("set_size", set_size, lowest=1)
+        return int(params["rank"]) * (by_volume(4) + math.log2(set_size or 1))
+    return math.inf

@@ -1,0 +1,184 @@
+"""Whether a distance suits some labelled data, measured before a long run."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from fewpoints.bounds.arguments import check_count
+from fewpoints.compiled.jit import Array
+from fewpoints.condensing import condense_noisy
+from fewpoints.errors import renumbered
+from fewpoints.geometry.density import DensityDimension, measure_density
+from fewpoints.geometry.measures import opened
+from fewpoints.labels import encode_labels
+from fewpoints.scans import extremes, tiles
+from fewpoints.scans.enemies import coinciding_enemies
+from fewpoints.scans.sample import Rows, Sample, draw_tags
+from fewpoints.scans.votes import copies, elect
+from fewpoints.scans.workers import Workers
+from fewpoints.spaces import Space
+
+# Nanoseconds for one pass over all pairs of the sample. A diagnosis takes several.
+_BUDGET = 1e9
+_FEWEST_ROWS, _MOST_ROWS = 500, 50_000
+_TRIANGLE_ROWS, _DENSITY_ROWS, _NEIGHBOURS = 200, 1000, 5
+
+
+@dataclass(frozen=True, eq=False)
+class Diagnosis:
+    """How one distance sees a labelled sample. Rows are indices into X.
+
+    Attributes
+    ----------
+    n_rows : int
+    n_sampled : int
+        The random rows that ``radius``, ``margin``, ``conflicts`` and ``suspects`` are from.
+        If these are not all, the margin may be smaller, and the two lists longer.
+    radius : float
+    margin : float
+        The least distance between rows with different labels.
+    conflicts : ndarray
+        The rows at distance zero from a row with another label. Exact copies are found
+        among all rows.
+    triangle_failures : float
+        The share of triangles with one side longer than the other two together.
+    n_triangle_rows : int
+        The rows whose triangles were measured.
+    density : geometry.DensityDimension
+    accuracy : float
+        That of labelling a row by the nearest of all other rows.
+    n_queries : int
+        The rows so labelled.
+    suspects : ndarray
+        Rows that ``CondensedClassifier("srm")`` mislabels, and whose five nearest rows also
+        favour its answer over their label. The most isolated come first.
+    suggested_labels : ndarray
+        That model's labels for them.
+    """
+
+    n_rows: int
+    n_sampled: int
+    radius: float
+    margin: float
+    conflicts: Array
+    triangle_failures: float
+    n_triangle_rows: int
+    density: DensityDimension
+    accuracy: float
+    n_queries: int
+    suspects: Array
+    suggested_labels: Array
+
+
+def diagnose(
+    X: Any,
+    y: Any,
+    *,
+    metric: Any = "euclidean",
+    metric_params: Mapping[str, Any] | None = None,
+    max_rows: int | None = None,
+    random_state: Any = 0,
+    n_jobs: int | None = None,
+) -> Diagnosis:
+    """Measure how well a distance separates the classes, and find labels that look wrong.
+
+    Parameters
+    ----------
+    X : collection of n examples, two or more
+    y : array-like of shape (n,)
+    max_rows : int, optional
+        The size of the random sample that larger data is measured on. By default it is from
+        500 to 50,000, as the cost of a distance allows.
+    random_state : int or RandomState, default=0
+    metric, metric_params, n_jobs
+        As in :func:`fewpoints.pairwise`.
+
+    Examples
+    --------
+    >>> X, y = [[x] for x in [*range(20), *range(100, 120)]], ["low"] * 20 + ["high"] * 20
+    >>> y[7] = "high"
+    >>> found = diagnose(X, y, metric="sqeuclidean")
+    >>> found.suspects.tolist(), found.suggested_labels.tolist(), found.triangle_failures > 0.9
+    ([7], ['low'], True)
+    """
+    if max_rows is not None:
+        check_count("max_rows", max_rows, lowest=2)
+    with opened(X, metric, metric_params, n_jobs) as (space, examples, workers):
+        classes, labels = encode_labels(y, len(examples))
+        if len(examples) < 2:
+            raise ValueError("A diagnosis needs at least two rows.")
+        random = check_random_state(random_state)
+        every = Rows.of(examples, labels, draw_tags(len(examples), random))
+        n_pairs = _BUDGET / space.cost(examples, examples)
+        size = max_rows or min(max(math.isqrt(int(n_pairs)), _FEWEST_ROWS), _MOST_ROWS)
+        rows = every.take(every.tag_order[:size])
+        queries = rows.take(slice(max(len(rows) ** 2 // len(every), _FEWEST_ROWS)))
+        sample = Sample(space, rows, workers)
+        with renumbered(rows.numbers):
+            radius = extremes.radius(space, rows.examples, workers)
+            few = rows.examples.take(slice(_TRIANGLE_ROWS))
+            failures = _triangle_failures(tiles.exact_matrix(space, few, workers))
+            others = _nearest_others(space, queries, every.take(every.tag_order), 1, workers)
+            suspects, suggested = _suspects(space, rows, workers)
+        contested = elect(copies(Sample(space, every, workers)))[0].tags
+        conflicts = np.union1d(every.positions(contested), coinciding_enemies(space, rows, workers))
+        size = min(size, _DENSITY_ROWS)
+        return Diagnosis(
+            n_rows=len(every),
+            n_sampled=len(rows),
+            radius=radius,
+            margin=0.0 if len(conflicts) else extremes.closest_enemies(sample, False).distance,
+            conflicts=conflicts,
+            triangle_failures=failures,
+            n_triangle_rows=len(few),
+            density=measure_density(
+                space, examples, (metric, metric_params), size, random, workers
+            ),
+            accuracy=float(np.mean(others[:, 0] == queries.labels)),
+            n_queries=len(queries),
+            suspects=suspects,
+            suggested_labels=classes[suggested],
+        )
+
+
+def _triangle_failures(distances: Array) -> float:
+    count = len(distances)
+    # Only a triangle's longest side can fail, and it is met once from each end.
+    beyond_rounding = distances * (1 - 1e-6)
+    failures = sum(np.count_nonzero(beyond_rounding - via > via[:, None]) for via in distances)
+    return float(failures / 2 / max(math.comb(count, 3), 1))
+
+
+def _nearest_others(
+    space: Space[Any], queries: Rows, rows: Rows, count: int, workers: Workers
+) -> Array:
+    """Return the labels of each query's nearest rows, leaving the query itself out."""
+    count = min(count, len(rows) - 1)
+    found = tiles.nearest(space, queries.examples, rows.examples, count + 1, workers).indices
+    tiles.refuse_overflow(found[:, -1])
+    is_itself = rows.numbers[found] == queries.numbers[:, None]
+    is_itself[:, -1] |= ~is_itself.any(axis=1)  # Its copies may have crowded it out.
+    return rows.labels[found[~is_itself]].reshape(-1, count)  # type: ignore[no-any-return]
+
+
+def _suspects(space: Space[Any], rows: Rows, workers: Workers) -> tuple[Array, Array]:
+    """Return rows that a model and their neighbours both dispute, and the model's labels.
+
+    The model alone would also list the rows of every region too small to repay a kept row.
+    """
+    model = condense_noisy(space, rows, "srm", False, workers)
+    wrong = rows.take(rows.positions(model.mislabelled))
+    if not len(wrong):
+        return wrong.numbers, wrong.labels
+    answers = model.kept.labels[
+        tiles.nearest_index(space, wrong.examples, model.kept.examples, workers)
+    ]
+    around = _nearest_others(space, wrong, rows, _NEIGHBOURS, workers)
+    own, rival = ((around == each[:, None]).mean(axis=1) for each in (wrong.labels, answers))
+    order = np.lexsort((wrong.numbers, -rival, own))
+    order = order[(own[order] < 0.5) & (rival[order] > own[order])]
+    return wrong.numbers[order], answers[order]

@@ -1,0 +1,126 @@
+"""The density dimension, which governs how small a net is and how many rows learning takes."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from fewpoints import bounds
+from fewpoints.bounds.arguments import check_count
+from fewpoints.compiled.jit import Array
+from fewpoints.errors import renumbered
+from fewpoints.geometry.measures import opened
+from fewpoints.geometry.packing import greedy_packing, largest_packing
+from fewpoints.scans import tiles
+from fewpoints.scans.sample import draw_tags
+from fewpoints.scans.workers import Workers
+from fewpoints.spaces import Examples, Space
+from fewpoints.spaces.lane_blocks import Sequences
+from fewpoints.spaces.vectors import Dense, Sparse
+
+_MOST_EXACT, _MOST_ROWS = 64, 5000
+
+
+@dataclass(frozen=True, eq=False)
+class DensityDimension:
+    """What is known of a sample's density dimension, the base-2 logarithm of its constant.
+
+    Attributes
+    ----------
+    lower : float
+        The dimension if ``is_exact``. Otherwise an estimate **from below**, which may be far
+        too low, and must not go into a bound.
+    upper : float
+        A proven bound from above, for this sample.
+    is_exact : bool
+    centre : int
+    packing : ndarray of shape (2 ** lower,)
+        The proof of ``lower``, as indices into X: these examples are r / 2 or more from each
+        other, and nearer than some r to the centre.
+    """
+
+    lower: float
+    upper: float
+    is_exact: bool
+    centre: int
+    packing: Array
+
+    def __str__(self) -> str:
+        if self.is_exact:
+            return f"{self.lower:.2f}"
+        lower, upper = math.floor(self.lower * 100) / 100, math.ceil(self.upper * 100) / 100
+        return f"at least {lower:.2f} (a lower estimate), at most {upper:.2f}"
+
+
+def density_dimension(
+    X: Any,
+    *,
+    metric: Any = "euclidean",
+    metric_params: Mapping[str, Any] | None = None,
+    max_rows: int = 1000,
+    random_state: Any = 0,
+    n_jobs: int | None = None,
+) -> DensityDimension:
+    """Return the density dimension: exact up to 64 distinct examples, else a lower estimate.
+
+    The density constant is the most examples at r / 2 or more from each other in an open
+    ball of radius r around an example, over all r. Finding it is a clique problem.
+
+    Parameters
+    ----------
+    X : collection of n examples
+    max_rows : int, default=1000
+        The estimate packs balls greedily among at most this many examples, up to 5,000. It
+        takes all their distances, and cannot exceed their logarithm.
+    random_state : int or RandomState, default=0
+        Seeds the choice of those.
+    metric, metric_params, n_jobs
+        As in :func:`fewpoints.pairwise`.
+
+    Examples
+    --------
+    >>> found = density_dimension([[-2], [-1], [0], [1], [2]])
+    >>> found.is_exact, len(found.packing), round(found.lower, 3)
+    (True, 3, 1.585)
+    """
+    check_count("max_rows", max_rows, lowest=1)
+    if max_rows > _MOST_ROWS:
+        raise ValueError(f"max_rows must be at most {_MOST_ROWS:,}, not {max_rows:,}.")
+    with opened(X, metric, metric_params, n_jobs) as (space, examples, workers):
+        random = check_random_state(random_state)
+        return measure_density(space, examples, (metric, metric_params), max_rows, random, workers)
+
+
+def measure_density(
+    space: Space[Any],
+    examples: Examples,
+    setting: tuple[Any, Mapping[str, Any] | None],
+    max_rows: int,
+    random: np.random.RandomState,
+    workers: Workers,
+) -> DensityDimension:
+    """Do that for prepared examples. The setting is the space's metric and its parameters."""
+    distinct = np.sort(np.unique(examples.fingerprints(), return_index=True)[1])
+    rows = distinct[draw_tags(len(distinct), random)[:max_rows]]
+    with renumbered(rows):
+        distances = tiles.exact_matrix(space, examples.take(rows), workers)
+    is_exact = len(distinct) == len(rows) <= _MOST_EXACT
+    centre, members = (largest_packing if is_exact else greedy_packing)(distances)
+    lower, is_exact = math.log2(len(members)), is_exact or len(members) == len(distinct)
+    upper = min(math.log2(len(distinct)), _of_the_space(examples, *setting))
+    packing = np.sort(rows[members])
+    return DensityDimension(
+        lower, lower if is_exact else upper, is_exact, int(rows[centre]), packing
+    )
+
+
+def _of_the_space(examples: Examples, metric: Any, params: Mapping[str, Any] | None) -> float:
+    if isinstance(examples, Dense | Sparse):
+        return bounds.density_dimension(metric, examples.n_columns, params)
+    if isinstance(examples, Sequences):
+        size = int(examples.lengths.max())
+        return bounds.density_dimension(metric, examples.n_channels, params, set_size=size)
+    return math.inf

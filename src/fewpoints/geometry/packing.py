@@ -1,0 +1,88 @@
+"""The most points that one ball holds at half its radius from each other.
+
+The ball is open, so the points qualify if they are over half as far from each other as the
+farthest is from the centre.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fewpoints.compiled.jit import Array, kernel
+
+_CENTRES, _BALLS_PER_CENTRE = 48, 40
+
+
+class Packing(NamedTuple):
+    centre: int
+    members: list[int]
+
+
+def greedy_packing(distances: Array) -> Packing:
+    """Return a large packing, from balls of many sizes around some centres."""
+    count, best = len(distances), Packing(0, [0])
+    # Central points have the most directions to spread in; the first ones are a random draw.
+    central = np.argsort(distances.max(axis=1), kind="stable")[: _CENTRES // 2]
+    sizes = np.unique(np.geomspace(1, count, _BALLS_PER_CENTRE).round().astype(np.intp))[::-1]
+    for centre in np.union1d(central, np.arange(min(count, _CENTRES // 2))).tolist():
+        outward = np.argsort(distances[centre], kind="stable")
+        for size in sizes[sizes > len(best.members)]:
+            inward = outward[:size][::-1].copy()
+            members = _spaced(distances, inward, distances[centre, inward[0]] / 2)
+            if len(members) > len(best.members):
+                best = Packing(centre, members.tolist())
+    return best
+
+
+@kernel
+def _spaced(distances: Array, order: Array, spacing: float) -> Array:
+    members, count = np.empty_like(order), 0
+    for point in order:
+        for member in members[:count]:
+            if distances[point, member] <= spacing:
+                break
+        else:
+            members[count] = point
+            count += 1
+    return members[:count]
+
+
+def largest_packing(distances: Array) -> Packing:
+    """Return the largest packing among at most 64 points: a clique for each centre and radius."""
+    best = greedy_packing(distances)
+    bits = np.uint64(1) << np.arange(len(distances), dtype=np.uint64)
+    for centre, reach in enumerate(distances):
+        for farthest, radius in enumerate(reach):
+            apart = ((distances > radius / 2) @ bits).tolist()
+            inside = int((reach <= radius) @ bits) & apart[farthest]
+            if clique := _clique_above(len(best.members) - 1, inside, apart):
+                best = Packing(centre, [farthest, *clique])
+    return best
+
+
+def _clique_above(size: int, candidates: int, neighbours: list[int]) -> list[int]:
+    """Return the largest clique in a set of bits, if it has more than ``size`` members."""
+    best: list[int] = []
+    # A clique has one point of a colour at most, so the colours that are left bound its size.
+    for colours, point in reversed(_coloured(candidates, neighbours)):
+        if colours <= size:
+            break
+        rest = _clique_above(size - 1, candidates & neighbours[point], neighbours)
+        if rest or size < 1:
+            best = [point, *rest]
+            size = len(best)
+        candidates ^= 1 << point
+    return best
+
+
+def _coloured(points: int, neighbours: list[int]) -> list[tuple[int, int]]:
+    """Return colours, from 1 upwards, and their points, such that no neighbours are alike."""
+    colouring, colour = [], 0
+    while free := points:
+        colour += 1
+        while free:
+            point = free.bit_length() - 1
+            colouring.append((colour, point))
+            points ^= 1 << point
+            free &= points & ~neighbours[point]
+    return colouring

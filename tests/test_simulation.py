@@ -1,0 +1,29 @@
+import pytest
+
+from benchmarks.simulation import CERTIFIED, HELD_OUT, SOURCES, control, simulate, unpaid_claim
+from fewpoints.condensing import METHODS, NOISY_METHODS
+
+
+@pytest.mark.parametrize("source", SOURCES)
+@pytest.mark.parametrize("name", CERTIFIED)
+def test_compression_bounds_hold(name, source):
+    outcome = simulate(CERTIFIED[name], SOURCES[source], 200, trials=5)
+    assert outcome.is_sound
+    assert outcome.mean_error < outcome.mean_bound
+
+
+@pytest.mark.parametrize("source", SOURCES)
+@pytest.mark.parametrize("name", HELD_OUT)
+def test_bounds_from_unseen_rows_hold(name, source):
+    outcome = simulate(HELD_OUT[name], SOURCES[source], 200, trials=20)
+    assert outcome.is_sound
+    assert outcome.mean_error < outcome.mean_bound < outcome.mean_error + 0.15
+
+
+def test_an_unsound_bound_fails_the_same_check():
+    outcome = simulate(control, SOURCES["pure noise"], 200, trials=5, claim=unpaid_claim)
+    assert not outcome.is_sound
+
+
+def test_no_method_is_left_out():
+    assert {*METHODS, *NOISY_METHODS} <= set(CERTIFIED)

@@ -99,7 +99,7 @@ def _whole_weights(weights: Array) -> Array:
     if weights.min() == weights.max():
         return np.ones(len(weights), np.int64)
     shares = weights / weights.max()
-    return np.ceil(shares * (min(2**30, 2**12 * len(shares)) / shares.sum())).astype(np.int64)
+    return np.ceil(shares * (min(2**30, 2**12 * len(shares)) / shares.sum())).astype(np.int64)  # type: ignore[no-any-return]
 
 
 def _lightest_first(labels: Array, weights: Array) -> Array:

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -155,6 +155,6 @@ class Evidence(NamedTuple):
             bits, n_choices = self.bits + choice / math.log(2), self.n_choices * len(classes)
             own = Evidence(self.method, n, counted, errors, n_choices, bits)
             certificates[label] = ClassCertificate(
-                *astuple(own.certify(confidence, n_settings)), label=label
+                **asdict(own.certify(confidence, n_settings)), label=label
             )
         return certificates

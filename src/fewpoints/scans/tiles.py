@@ -91,7 +91,7 @@ def exact_matrix(space: Space[Any], examples: Examples, workers: Workers) -> Arr
     if distances.max() == np.inf:
         raise overflow(int(distances.argmax()) // len(examples))
     np.fill_diagonal(distances, 0)
-    return np.minimum(distances, distances.T)
+    return np.minimum(distances, distances.T)  # type: ignore[no-any-return]
 
 
 def refuse_overflow(indices: Array) -> None:

@@ -1,6 +1,7 @@
 """Every kind of certificate against the true error, over many samples. The tests run it briefly."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,8 +15,13 @@ from fewpoints import (
     PrototypeClassifier,
     SpanClassifier,
     bounds,
+    geometry,
 )
 from fewpoints.datasets import FiniteDistribution
+from fewpoints.estimators.certificate import Evidence
+from fewpoints.estimators.nearest_rule import Choice
+from fewpoints.scans import tiles
+from fewpoints.scans.votes import Ballots, majorities
 
 
 def _wavy(n_points: int, noise: float, rare: bool = False) -> FiniteDistribution:
@@ -87,9 +93,23 @@ def unpaid_claim(model: Any, _: FiniteDistribution, __: int, confidence: float) 
     }
 
 
-def control() -> Any:
-    """Return a learner that fits noise well with few rows, for ``unpaid_claim``."""
-    return PrototypeClassifier(0.05)
+class _MajorityNet(CondensedClassifier):
+    """A fine net that takes its cells' majority labels, and claims to depend on itself alone."""
+
+    def _choose(self, space: Any, rows: Any, workers: Any) -> Choice:
+        kept = geometry.net(rows.examples.values, 0.05)
+        cells = tiles.nearest_index(space, rows.examples, rows.examples.take(kept), workers)
+        labels = majorities(Ballots(cells, rows.labels, rows.weights, rows.tags))[1]
+        wrong = np.setdiff1d(np.flatnonzero(labels[cells] != rows.labels), kept)
+        evidence = Evidence.of("compression", rows.labels, kept, wrong, kept)
+        return Choice(replace(rows.take(kept), labels=labels), evidence, {})
+
+
+# Learners that fit noise well with few rows, and sizes at which ``unpaid_claim`` is then false.
+CONTROLS: dict[str, tuple[Callable[[], Any], int]] = {
+    "prototypes, their choice unpaid": (lambda: PrototypeClassifier(0.05), 500),
+    "majority labels, unpaid": (_MajorityNet, 3000),
+}
 
 
 class Outcome(NamedTuple):
@@ -142,6 +162,7 @@ def against_true_errors() -> Iterator[Row]:
         outcomes = {title: simulate(make, source, 500, 100) for title, source in SOURCES.items()}
         require(all(each.is_sound for each in outcomes.values()), f"the bounds of {name}")
         yield {"model": name} | {title: _cell(each) for title, each in outcomes.items()}
-    unsound = simulate(control, SOURCES["pure noise"], 500, 100, claim=unpaid_claim)
-    require(not unsound.is_sound, "the unsound control passed")
-    yield {"model": "unsound control", "pure noise": _cell(unsound) + " **fails**"}
+    for name, (make, n) in CONTROLS.items():
+        unsound = simulate(make, SOURCES["pure noise"], n, 100, claim=unpaid_claim)
+        require(not unsound.is_sound, "an unsound control passed")
+        yield {"model": f"control: {name}", "pure noise": _cell(unsound) + " **fails**"}

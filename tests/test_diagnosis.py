@@ -49,3 +49,8 @@ def test_a_sample_is_marked_and_copies_are_still_found_among_all_rows():
 def test_rows_that_only_the_distance_finds_equal_conflict():
     found = diagnose([[1, 1], [2, 2], [1, 0], [2, 2]], list("abaa"), metric="cosine")
     assert found.conflicts.tolist() == [0, 1, 3]
+
+
+def test_among_many_copies_only_the_outvoted_are_suspects():
+    assert not diagnose(np.zeros((300, 2)), np.arange(300) % 3).suspects.size
+    assert diagnose(np.zeros((30, 2)), np.arange(30) < 4).suspects.tolist() == [0, 1, 2, 3]

@@ -1,6 +1,6 @@
 import pytest
 
-from benchmarks.simulation import CERTIFIED, HELD_OUT, SOURCES, control, simulate, unpaid_claim
+from benchmarks.simulation import CERTIFIED, CONTROLS, HELD_OUT, SOURCES, simulate, unpaid_claim
 from fewpoints.condensing import METHODS, NOISY_METHODS
 
 
@@ -20,8 +20,9 @@ def test_bounds_from_unseen_rows_hold(name, source):
     assert outcome.mean_error < outcome.mean_bound < outcome.mean_error + 0.15
 
 
-def test_an_unsound_bound_fails_the_same_check():
-    outcome = simulate(control, SOURCES["pure noise"], 200, trials=5, claim=unpaid_claim)
+@pytest.mark.parametrize(("make", "n"), CONTROLS.values(), ids=CONTROLS)
+def test_an_unsound_bound_fails_the_same_check(make, n):
+    outcome = simulate(make, SOURCES["pure noise"], n, trials=5, claim=unpaid_claim)
     assert not outcome.is_sound
 
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from fewpoints import bounds, datasets, geometry
+    from fewpoints import plot as plot
     from fewpoints.diagnosis import Diagnosis, diagnose
     from fewpoints.distances import pairwise
     from fewpoints.estimators.certificate import Certificate, ClassCertificate
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from fewpoints.estimators.prototype import PrototypeClassifier
     from fewpoints.estimators.span import SpanClassifier
     from fewpoints.estimators.svc import SVC
+    from fewpoints.estimators.table import TableClassifier
     from fewpoints.files.model_file import load, save
     from fewpoints.spaces.callables import batched
     from fewpoints.spaces.precomputed import kept_columns
@@ -33,6 +35,7 @@ __all__ = [
     "PrototypeClassifier",
     "SpanClassifier",
     "SpanProjection",
+    "TableClassifier",
     "batched",
     "bounds",
     "datasets",
@@ -56,6 +59,7 @@ _HOMES = {
     "PrototypeClassifier": "estimators.prototype",
     "SpanClassifier": "estimators.span",
     "SVC": "estimators.svc",
+    "TableClassifier": "estimators.table",
     "batched": "spaces.callables",
     "Diagnosis": "diagnosis",
     "diagnose": "diagnosis",
@@ -67,7 +71,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name not in __all__:
+    # A star import must work without matplotlib, so plot is not in __all__.
+    if name not in (*__all__, "plot"):
         raise AttributeError(f"module 'fewpoints' has no attribute {name!r}")
     module = import_module(f"fewpoints.{_HOMES.get(name, name)}")
     globals()[name] = getattr(module, name) if name in _HOMES else module

@@ -1,6 +1,7 @@
 """Whether a distance suits some labelled data, measured before a long run."""
 
 import math
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -171,7 +172,7 @@ def _suspects(space: Space[Any], rows: Rows, workers: Workers) -> tuple[Array, A
     The model alone would also list the rows of every region too small to repay a kept row.
     """
     model = condense_noisy(space, rows, "srm", False, workers)
-    wrong = rows.take(rows.positions(model.mislabelled))
+    wrong = rows.take(places := rows.positions(model.mislabelled))
     if not len(wrong):
         return wrong.numbers, wrong.labels
     answers = model.kept.labels[
@@ -179,6 +180,14 @@ def _suspects(space: Space[Any], rows: Rows, workers: Workers) -> tuple[Array, A
     ]
     around = _nearest_others(space, wrong, rows, _NEIGHBOURS, workers)
     own, rival = ((around == each[:, None]).mean(axis=1) for each in (wrong.labels, answers))
+    # Among many copies, five would be an arbitrary few, so all of them vote.
+    prints = rows.examples.fingerprints().tolist()
+    sizes, votes = Counter(prints), Counter(zip(prints, rows.labels.tolist(), strict=True))
+    for row, key in enumerate(prints[place] for place in places):
+        if sizes[key] > _NEIGHBOURS:
+            own[row], rival[row] = (
+                votes[key, each[row]] / sizes[key] for each in (wrong.labels, answers)
+            )
     order = np.lexsort((wrong.numbers, -rival, own))
     order = order[(own[order] < 0.5) & (rival[order] > own[order])]
     return wrong.numbers[order], answers[order]

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.utils import column_or_1d
 
 from fewpoints.compiled.jit import Array
@@ -94,3 +95,13 @@ def class_factors(class_weight: Any, classes: Array, codes: Array, weights: Arra
     if (strays := set(class_weight) - set(known)) and set(known) - set(class_weight):
         raise ValueError(f"class_weight names {strays}, but the classes are {known}.")
     return np.array([class_weight.get(label, 1) for label in known], dtype=np.float64)
+
+
+def confusion_counts(labels: Array, answers: Array, most: int | None = None) -> tuple[Array, Array]:
+    """Return classes, and how often each got each answer. Of too many, keep the most confused."""
+    classes, codes = encode_labels(np.concatenate([labels, answers]), 2 * len(labels))
+    truth, given = np.split(codes, 2)
+    mistakes = np.bincount(codes[np.tile(truth != given, 2)], minlength=len(classes))
+    shown = np.sort(np.argsort(-mistakes, kind="stable")[:most])
+    counts = sparse.coo_array((np.ones_like(truth), (truth, given)), (len(classes),) * 2).tocsr()
+    return classes[shown], counts[shown][:, shown].toarray()

@@ -1,35 +1,19 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
-from typer.testing import CliRunner
+from sklearn.neighbors import KNeighborsClassifier
 
-from fewpoints import CondensedClassifier, load, save
-from fewpoints.cli import app
+from fewpoints import CondensedClassifier, TableClassifier, load, save
+from tests.cli.running import error, facts, fit, run
 
 CLEAN = "width,height,kind\n1.5,2,007\n1.25,2.5,007\n8,9.75,NA\n8.5,9,NA\n4.5,0.5,é\n4,0.25,é\n"
 LABELS = "007\n007\nNA\nNA\né\né\n"
 BODY = CLEAN.partition("\n")[2]
-
-
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    return tmp_path
-
-
-def run(command, text=None, encoding="utf-8"):
-    if text is not None:
-        with open("data.csv", "w", encoding=encoding, newline="") as file:
-            file.write(text)
-    return CliRunner().invoke(app, command.split(), catch_exceptions=False)
-
-
-def fit(text, options="", **keywords):
-    # This model labels every training row right, so its answers show what was read.
-    return run(f"fit data.csv -o model --model condensed {options}", text, **keywords)
 
 
 def test_the_demo_prints_rows_kept_accuracy_and_the_bound():
@@ -43,7 +27,7 @@ def test_the_demo_prints_rows_kept_accuracy_and_the_bound():
 
 def test_without_a_holdout_the_compression_bound_is_shown():
     shown = run(
-        "fit sample:iris --holdout 0 --model condensed --method hart --prune -o model"
+        "fit sample:iris --holdout 0 --model condensed --method hart --prune --no-scale -o model"
     ).stdout
     assert " ".join(str(load("model").certificate()).split()) in " ".join(shown.split())
 
@@ -116,8 +100,17 @@ def test_another_encoding_is_named_by_the_user():
         ("x,y\n", "", "no rows"),
         ("x\n1\n2\n", "", "one column"),
         (CLEAN + "\n1,two,a\n", "", "Row 9 of data.csv has 'two' in column 'height'"),
-        ("Title\n" + CLEAN + "1,,a\n", "", "Row 9 of data.csv has no value in column 'height'"),
-        (CLEAN + "1,nan,a\n", "", "Row 8 of data.csv has 'nan'"),
+        ("Title\n" + CLEAN + "1,12 kg,a\n", "", "Row 9 of data.csv has '12 kg' in column 'height'"),
+        ("x,y\n" + "".join(f"{n} kg,a\n" for n in range(9)), "", "has '0 kg'"),
+        (CLEAN + "1,2,Na\n", "", "--ignore-case"),
+        (CLEAN + ",2,a\n", "--metric dtw", "Row 8 of data.csv has a gap at step 1"),
+        (CLEAN, "--ignore width --ignore 2", "no column left"),
+        (CLEAN, "--test data.csv --holdout 0.2", "not both"),
+        (CLEAN, "--report data.csv", "overwrite data.csv"),
+        (CLEAN, "--report model", "overwrite model"),
+        (CLEAN, "--confidence 95", "--confidence"),
+        (CLEAN, "--sheet One", "no workbook"),
+        (CLEAN + "1,inf,a\n", "", "Row 8 of data.csv has 'inf'"),
         (CLEAN + "1,2,\n", "", "Row 8 of data.csv has no label"),
         (CLEAN + "1,2,a,b\n", "", "Row 8 of data.csv has 4 cells"),
         (CLEAN + '1,2,"a\n3,4,b\n', "", "quotation mark"),
@@ -127,7 +120,6 @@ def test_another_encoding_is_named_by_the_user():
         ("400,410,class\n" + BODY, "", "--header or --no-header"),
         ("x;y\n1.250;a\n3;b\n", "", "--decimal-point"),
         ("1,1,\n" + BODY, "", "Row 1 of data.csv has no label"),
-        ("NA,?,007\n" + BODY, "", "Row 1 of data.csv has 'NA'"),
         ("0,1,2\n5,5,1\n9,9,2\n", "", "--header or --no-header"),
         ("x,y\n" + BODY, "", "Row 1 of data.csv has 2 cells"),
         ("Rossi,\nSmith,en\nJones,en\n", "--metric levenshtein", "Row 1 of data.csv is neither"),
@@ -138,7 +130,7 @@ def test_another_encoding_is_named_by_the_user():
         ("x,x,y\n" + BODY, "", "Several columns"),
         (CLEAN, "--label type", "no column 'type'"),
         (CLEAN, "--metric euclid", "Unknown metric"),
-        (CLEAN, "--metric hausdorff", "from Python"),
+        (CLEAN, "--metric hausdorff", "holds no point sets"),
         (CLEAN, "--metric levenshtein", "one column of text"),
         (CLEAN, "--metric dtw --param window=0.1", "window_fraction"),
         (CLEAN, "--param p", "KEY=VALUE"),
@@ -196,9 +188,9 @@ def test_tab_separated_text_may_hold_bare_quotation_marks():
 @pytest.mark.parametrize("kind", ["svc", "coreset"])
 def test_an_svm_is_fitted_saved_and_used(kind):
     shown = fit(CLEAN, f"--model {kind} --kernel Poly --param c=10 --param gamma=auto --holdout 0")
-    model = load("model")
+    model = load("model").estimator_
     assert (model.kernel, model.C, model.gamma) == ("poly", 10, "auto")
-    assert ("only with held-out rows" in shown.stdout) == (kind == "svc")
+    assert "none. No rows were held out, and its preprocessing" in shown.stdout
     assert run("predict model data.csv").stdout == LABELS
     shown = " ".join(run(f"fit sample:digits --model {kind}").stdout.split())
     assert "Of 179 unseen rows" in shown
@@ -241,7 +233,7 @@ def test_an_option_that_does_not_suit_the_model_is_refused(options, message):
 )
 def test_keep_sets_the_budget(options, kind, size):
     assert f"Rows kept:   {size} of 1,618" in run(f"fit sample:digits -o model {options}").stdout
-    assert type(load("model")).__name__ == kind
+    assert type(load("model").estimator_).__name__ == kind
     assert len(set(run("predict model sample:digits").stdout.split())) == 10
 
 
@@ -251,6 +243,141 @@ def test_diagnose_compares_distances_and_names_a_suspect_row():
     shown = run("diagnose data.csv --metric euclidean --metric sqeuclidean", text).stdout
     assert "Triangles that fail:    0%" in shown
     assert "Triangles that fail:    100%" in shown
-    assert "Row 9 of data.csv is 'high', among rows of 'low'." in shown
+    assert "Row 9 is 'high', among rows of 'low'." in shown
     assert "sample of" not in shown
     assert "(sample of 10)" in run("diagnose data.csv --metric minkowski:p=0.5 --rows 10").stdout
+
+
+def mixed_table(size=200, seed=0):
+    rng = np.random.default_rng(seed)
+    kind = rng.choice(["007", "NA", "é"], size)
+    colour = np.where((kind == "é") ^ (rng.random(size) < 0.05), "red", "green")
+    mass = rng.normal(5000, 300, size) + 2000 * (kind == "NA")
+    return pd.DataFrame({"mass": mass, "noise": rng.random(size), "colour": colour, "kind": kind})
+
+
+def test_nothing_is_learned_from_the_held_out_rows():
+    table = mixed_table()
+    facts("fit data.csv -o first", table.to_csv(index=False))
+    unseen = np.random.default_rng(0).permutation(200)[:20]
+    table.loc[unseen, ["mass", "colour", "kind"]] = 1e6, "blue", "new"
+    found = facts("fit data.csv -o second", table.to_csv(index=False))
+    first, second = load("first"), load("second")
+    assert np.array_equal(first.decision_function(table), second.decision_function(table))
+    assert np.array_equal(table.mass[first.support_], first.prototypes_[:, 0])
+    assert (found["n_test"], found["accuracy"], found["unknown"]) == (20, 0, {"colour": 20})
+
+
+def test_a_test_file_gives_the_accuracy_the_baseline_and_the_bound():
+    train, test = mixed_table(), mixed_table(300, seed=1)
+    test[["kind", "colour", "noise", "mass"]].rename(columns=str.upper).to_csv("test.csv")
+    found = facts("fit data.csv --test test.csv -o model", train.to_csv(index=False))
+    model = load("model")
+    nearest = KNeighborsClassifier(1).fit(model.encode(train), train.kind)
+    assert (found["n_training"], found["accuracy"]) == (
+        200,
+        pytest.approx(model.score(test, test.kind)),
+    )
+    assert found["full_1nn"]["accuracy"] == nearest.score(model.encode(test), test.kind)
+    assert found["certificate"]["statement"] == str(model.certificate(test, test.kind))
+    again, inspected = facts("evaluate model test.csv"), facts("inspect model")
+    assert again["certificate"] == inspected["certificate"] == found["certificate"]
+    assert np.trace(again["confusion"]["counts"]) == round(300 * found["accuracy"])
+    assert inspected["columns"] == ["mass", "noise", "colour"]
+    assert "Error at most" in run("evaluate model test.csv").stdout
+    assert "1 column encoded as categories" in run("inspect model").stdout
+
+
+def test_a_costly_baseline_answers_a_sample(monkeypatch):
+    monkeypatch.setattr("fewpoints.cli.measures._BASELINE_BUDGET", 1)
+    assert "on a sample of 100, where the model scores" in run("fit sample:digits").stdout
+
+
+def test_training_rows_get_an_accuracy_but_no_bound():
+    table = mixed_table()
+    assert facts("fit data.csv --test data.csv", table.to_csv(index=False))["certificate"] is None
+    run("fit data.csv --keep 3 -o model")
+    found = facts("evaluate model data.csv", table[::-1].to_csv(index=False))
+    assert (found["certificate"], found["accuracy"] > 0.8) == (None, True)
+    assert {each["error_bound"] for each in found["classes"]} == {None}
+
+
+def test_gaps_are_filled_and_counted():
+    table = mixed_table().astype({"mass": object})
+    table.loc[:2, "mass"], table.loc[5, "colour"] = ["", "NA", "?"], "N/A"
+    found = facts("fit data.csv -o model", table.to_csv(index=False))
+    assert found["missing"] == {"mass": 3, "colour": 1}
+    result = run("predict model data.csv", "colour,mass,noise\nRED,,0.5\nblue,7000,\n")
+    assert result.stdout == "é\nNA\n"
+    assert "2 values, filled" in result.stderr
+    assert "1 value of no category" in result.stderr
+    assert run("predict model data.csv", "7000,,green\n").stdout == "NA\n"
+    assert run("predict model data.csv", "7000,0.5,\n").stdout == "NA\n"
+
+
+def test_columns_that_name_rows_cannot_leak_the_label():
+    table = mixed_table().sort_values("kind")
+    table.insert(0, "Id", range(200))
+    table.insert(1, "code", [f"S{n}" for n in range(200)])
+    found = facts("fit data.csv -o model --ignore noise", table.to_csv(index=False))
+    assert (found["n_features"], len(found["notes"])) == (2, 2)
+    expected = "\n".join(load("model").predict(table)) + "\n"
+    for part in (table, table.iloc[:, :-1], table[["mass", "colour"]]):
+        assert (
+            run("predict model data.csv", part.to_csv(index=False, header=False)).stdout == expected
+        )
+
+
+def test_numbers_can_be_categories_and_letter_case_can_be_ignored():
+    text = "doors,size,kind\n2,1,Car\n4,2,car\n5more,8,van\n2,9,VAN\n"
+    assert "--categorical" in error("fit data.csv --ignore-case", text)
+    assert facts("fit data.csv --categorical doors --keep-case")["n_classes"] == 4
+    found = facts("fit data.csv --categorical doors --ignore-case -o model")
+    assert list(found["kept_by_class"]) == ["Car", "van"]
+    assert facts("evaluate model data.csv")["accuracy"] == 1
+    assert "no column called 'kind'" in error("evaluate model data.csv", "doors,size\n2,1\n")
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ['"1,200.5"', "-3", "0.25", "7"],
+        ["1 200.5", "\u22123", "25%", "$7"],
+        ["1'200.50", "(3)", ".25", "7.0E+00"],
+        ['"1.200,5"', "-3 €", '"0,25"', "+7"],
+    ],
+)
+def test_numbers_are_read_as_people_write_them(cells):
+    fit("x,y\n" + "".join(f"{cell},{label}\n" for cell, label in zip(cells, "abcd", strict=True)))
+    assert sorted(load("model").prototypes_[:, 0]) == [-3, 0.25, 7, 1200.5]
+
+
+@pytest.mark.parametrize(
+    "command", ["fit", "fit data.csv --kep 3", "fit data.csv --seed x", "fits"]
+)
+def test_a_mistyped_command_gets_one_line(command):
+    assert error(command).startswith("Error: ")
+
+
+def test_text_stays_text_in_what_predict_writes():
+    fit("x,y\n0,=1+1\n5,007\n9,-1\n")
+    for name in ("out.xlsx", "out.csv", "out.txt"):
+        assert run(f"predict model data.csv -o {name}").exit_code == 0
+    cells = [row[1] for row in openpyxl.load_workbook("out.xlsx").active][1:]
+    assert [(each.value, each.data_type) for each in cells] == [
+        ("=1+1", "s"),
+        ("007", "s"),
+        ("-1", "s"),
+    ]
+    assert Path("out.csv").read_text() == "row,prediction\n2,'=1+1\n3,007\n4,-1\n"
+    assert Path("out.txt").read_text() == "=1+1\n007\n-1\n"
+    assert "overwrite" in error("predict model data.csv -o data.csv")
+
+
+def test_a_table_model_from_python_is_inspected_and_evaluated():
+    table = mixed_table()
+    save(TableClassifier().fit(table.iloc[:, :3], table.kind), "model")
+    assert facts("inspect model")["certificate"] is None
+    assert (
+        facts("evaluate model data.csv", mixed_table(seed=1).to_csv(index=False))["accuracy"] > 0.9
+    )

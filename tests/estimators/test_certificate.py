@@ -167,3 +167,8 @@ def test_unseen_rows_bound_each_class_even_one_that_is_absent_or_new():
         model.class_certificates()
     with pytest.raises(ValueError, match="training rows"):
         model.class_certificates(X, RARE)
+
+
+def test_a_class_of_weight_zero_is_not_hidden():
+    found = CondensedClassifier(class_weight={"rare": 0}).fit(X, RARE).class_certificates()
+    assert (found["rare"].error_bound, found["rare"].n_errors) == (1, np.sum(RARE == "rare"))

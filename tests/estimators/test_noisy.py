@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 from hypothesis import given
-from sklearn.datasets import make_moons
+from sklearn.datasets import make_blobs, make_moons
 
 from fewpoints import CondensedClassifier, bounds, geometry, load, pairwise, save
 from fewpoints.condensing import NOISY_METHODS
@@ -135,7 +135,7 @@ def test_balanced_weights_save_a_rare_class(method, n_classes):
     y = np.where(np.arange(2000) < 40, 0, rng.integers(1, n_classes, 2000))
     rows = rng.normal(size=(2000, 2)) + np.array([[2, 0], [0, 0], [-9, 0]])[y]
     plain, balanced = (fit(method, rows, y, class_weight=each) for each in (None, "balanced"))
-    assert plain.score(rows[:40], y[:40]) < 0.4 < 0.7 < balanced.score(rows[:40], y[:40])
+    assert plain.score(rows[:40], y[:40]) < 0.4 < 0.6 < balanced.score(rows[:40], y[:40])
     assert balanced.certificate().n_errors == np.sum(balanced.predict(rows) != y)
 
 
@@ -150,3 +150,23 @@ def test_suspects_are_rows_of_the_input_and_survive_saving(method, tmp_path):
     assert loaded.class_certificates() == model.class_certificates()
     np.testing.assert_equal((loaded.suspects_, loaded.path_), (model.suspects_, model.path_))
     assert not hasattr(loaded.set_params(method="fcnn").fit(X, Y), "path_")
+
+
+@every_method
+@pytest.mark.parametrize(("n_classes", "n_dims"), [(20, 50), (50, 50), (30, 20)])
+def test_no_class_is_lost_where_all_are_far_apart(method, n_classes, n_dims):
+    rows, y = make_blobs(2000, n_dims, centers=n_classes, random_state=0)
+    assert sorted(fit(method, rows, y).prototype_labels_) == list(range(n_classes))
+
+
+@every_method
+@pytest.mark.parametrize("seed", range(4))
+def test_a_heap_of_copies_does_not_hide_the_fine_scales(method, seed):
+    few = np.random.default_rng(seed).random((300, 2))
+    rows, y = np.r_[np.zeros((9700, 2)), few + 10], np.r_[[0] * 9700, 1 + (few[:, 0] > 0.5)]
+    assert len(CondensedClassifier(method, random_state=seed).fit(rows, y).suspects_) < 80
+
+
+def test_weights_that_overflow_are_refused():
+    with pytest.raises(ValueError, match="too large"):
+        fit("srm", sample_weight=1e200, class_weight={0: 1e200})

@@ -1,7 +1,6 @@
 import io
 import json
 from decimal import Decimal
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,7 +10,9 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 from fewpoints import CondensedClassifier, load, pairwise, save
+from fewpoints.files import model_archive, model_file
 from tests import naive
+from tests.files.fixture_models import FOLDER, MODELS, answers
 
 RNG = np.random.default_rng(0)
 X, Y = RNG.random((60, 3)) + 1e7, RNG.choice(["007", "NA", "é"], 60)
@@ -125,38 +126,59 @@ def test_damaged_foreign_and_newer_files_are_refused(path):
         load(path)
 
 
-def test_a_file_of_format_1_opens_whole():
-    model = load(Path(__file__).parent / "formats" / "1-condensed.npz")
-    X = pd.DataFrame({"u": [0, 1, 10, 11, 11, 11], "v": [0, 0.5, 2, 3, 3, 3]})
-    assert (model.metric, model.metric_params) == ("minkowski", {"p": 0.5})
-    assert model.predict(X).tolist() == list("aabbbb")
-    assert np.array_equal(model.prototypes_, X.to_numpy()[model.support_])
-    assert (model.certificate().n_samples, model.certificate().n_errors) == (6, 1)
-    with pytest.raises(ValueError, match="These are the training rows"):
-        model.certificate(X, list("aabbba"))
+def members_of(path):
+    with np.load(path) as file:
+        return dict(file)
 
 
-@pytest.mark.parametrize("name", ["svc", "coreset"])
-def test_an_svm_of_format_1_opens_whole(name):
-    model = load(Path(__file__).parent / "formats" / f"1-{name}.npz")
-    X, y = np.array([[0, 0], [1, 0.5], [10, 2], [11, 3], [5, 9], [6, 9]]), list("aabbcc")
-    assert (model.kernel, model.degree, model.predict(X).tolist()) == ("poly", 2, y)
-    assert np.array_equal(model.prototypes_, X[model.support_])
-    assert np.allclose(
-        model.decision_function(X), clone(model).fit(X, y).decision_function(X), atol=0.05
-    )
-    with pytest.raises(ValueError, match="These are the training rows"):
-        model.certificate(X, y)
+@pytest.mark.parametrize("change", ["value", "header", "extra", "missing", "swollen"])
+def test_an_altered_file_is_refused_even_as_a_sound_archive(change, path):
+    save(CondensedClassifier(random_state=0).fit(X, Y), path)
+    members = members_of(path)
+    last = f"array_{len(members) - 2}"
+    if change == "value":
+        members[last][0] += 1
+    elif change == "header":
+        text = members["header"].tobytes().replace(b'"n_samples": 60', b'"n_samples": 99')
+        members["header"] = np.frombuffer(text, np.uint8)
+    elif change == "missing":
+        del members[last]
+    else:
+        members["more" if change == "extra" else last] = np.zeros(10**5)
+    path.write_bytes(archive(**members))
+    with pytest.raises(ValueError, match="altered" if change in ("value", "header") else "sizes"):
+        load(path)
 
 
-@pytest.mark.parametrize("name", ["span", "prototype"])
-def test_a_budgeted_model_of_format_1_opens_whole(name):
-    model = load(Path(__file__).parent / "formats" / f"1-{name}.npz")
-    words, labels = ["cat", "cart", "card", "lemon", "melon", "lemons"], list("cccfff")
-    assert (model.metric, model.path_["size"][-1], model.predict(words).tolist()) == (
-        "levenshtein",
-        3,
-        labels,
-    )
-    assert model.prototypes_ == [words[row] for row in model.support_]
-    assert name == "prototype" or model.predict_proba(["cat"])[0, 0] > 0.6
+@pytest.mark.parametrize("limit", ["MOST_BYTES", "MOST_HEADER_BYTES"])
+def test_an_oversized_model_is_neither_written_nor_unpacked(limit, path, monkeypatch):
+    model = CondensedClassifier().fit(X, Y)
+    save(model, path)
+    monkeypatch.setattr(model_archive, limit, 500)
+    monkeypatch.setattr(np.lib.format, "read_array", None)
+    for call in (lambda: load(path), lambda: save(model, path.with_name("other"))):
+        with pytest.raises(ValueError, match="too large"):
+            call()
+    assert list(path.parent.iterdir()) == [path]
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_file_of_format_1_opens_whole(name):
+    model, (unfitted, X, y) = load(FOLDER / f"1-{name}.npz"), MODELS[name]
+    expected = json.loads((FOLDER / "1-answers.json").read_text())[name]
+    assert repr(model) == repr(unfitted)
+    np.testing.assert_allclose(answers(model, X), expected, atol=1e-5)
+    if hasattr(model, "certificate"):
+        with pytest.raises(ValueError, match="These are the training rows"):
+            model.certificate(X, y)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_every_estimator_comes_back_with_the_same_answers(name, path):
+    model, X, y = MODELS[name]
+    save(model := clone(model).fit(X, y), path)
+    assert np.array_equal(answers(load(path), X), answers(model, X))
+
+
+def test_every_class_that_can_be_saved_has_a_fixture():
+    assert {type(model) for model, *_ in MODELS.values()} == set(model_file._ESTIMATORS)

@@ -36,7 +36,8 @@ def net_size(radius: float, margin: float, dimension: float) -> float:
     """
     radius, dimension = not_negative("radius", radius), not_negative("dimension", dimension)
     # With no triangle inequality, even a margin far above the radius may leave mu points.
-    halvings = max(int(Fraction(radius) / Fraction(positive("margin", margin))).bit_length(), 1)
+    spacing = min(positive("margin", margin, or_infinite=True), radius or 1)
+    halvings = max(int(Fraction(radius) / Fraction(spacing)).bit_length(), 1)
     if halvings * dimension > 1000:
         return math.inf
     # A logarithm's rounding must not cost the bound a whole point.

@@ -1,169 +1,223 @@
 """The ``fewpoints`` command. Heavy imports wait inside the commands, for a quick --help."""
 
+import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
+from typer.core import TyperGroup
 
-app = typer.Typer(
-    help="Keep a few training examples, under any distance or kernel, with a provable error bound.",
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
+from fewpoints import __version__
+from fewpoints.cli import text
+from fewpoints.cli.options import (
+    AsJson,
+    Confidence,
+    Jobs,
+    Modelling,
+    Preparing,
+    Reading,
+    Seed,
+    with_groups,
 )
-
-File = Annotated[str, Argument(metavar="FILE", help="A CSV file, or sample:digits.")]
-Header = Annotated[
-    bool | None, Option("--header/--no-header", help="Whether the first row names the columns.")
-]
-Separator = Annotated[
-    str | None, Option(metavar="CHARACTER", help="What stands between cells; or 'tab'.")
-]
-DecimalComma = Annotated[
-    bool | None, Option("--decimal-comma/--decimal-point", help="The decimal mark.")
-]
-Encoding = Annotated[str, Option(metavar="NAME", help="The file's text encoding.")]
-Jobs = Annotated[int | None, Option(help="The number of threads; by default, all cores.")]
-
-
-class ModelKind(StrEnum):
-    span = "span"
-    prototype = "prototype"
-    condensed = "condensed"
-    svc = "svc"
-    coreset = "coreset"
 
 
 @contextmanager
 def _plain_errors() -> Iterator[None]:
-    """Turn what the user can mend into one message and an exit status of 1."""
+    """Turn what the user can mend into one line and an exit status."""
     try:
         yield
     except BrokenPipeError:
         raise
-    except (OSError, ValueError, MemoryError) as error:
+    except typer.TyperException as error:
+        if not hasattr(error, "format_message"):
+            raise
+        message, status = error.format_message(), 2
+    except (OSError, ValueError, TypeError, ImportError, MemoryError) as error:
         named = isinstance(error, OSError) and error.filename
         message = f"{error.filename}: {error.strerror}." if named else str(error)  # type: ignore[union-attr]
-        print(f"Error: {message or 'Out of memory.'}", file=sys.stderr)
-        raise typer.Exit(1) from None
+        message, status = message or "Out of memory.", 1
+    else:
+        return
+    print("Error:", *message.splitlines(), file=sys.stderr)
+    raise typer.Exit(status)
+
+
+class _Commands(TyperGroup):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        with _plain_errors():
+            return super().parse_args(ctx, args or ["--help"])
+
+    def invoke(self, ctx: Any) -> Any:
+        with _plain_errors():
+            return super().invoke(ctx)
+
+
+app = typer.Typer(
+    cls=_Commands,
+    help="Keep a few training examples, under any distance or kernel, with a provable error bound.",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+File = Annotated[
+    str,
+    Argument(
+        metavar="FILE",
+        help="CSV, TSV, xlsx, Parquet, ARFF, LIBSVM, .ts, .npy, .npz; or sample:digits.",
+    ),
+]
+Model = Annotated[Path, Argument(metavar="MODEL", help="A file that fit saved.")]
+
+
+def _show(result: dict[str, Any], describe: Callable[[dict[str, Any]], str], as_json: bool) -> None:
+    print(json.dumps(result, indent=2, allow_nan=False) if as_json else describe(result))
+
+
+def _show_version(is_wanted: bool) -> None:
+    if is_wanted:
+        print(f"fewpoints {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _start(
+    version: Annotated[
+        bool, Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 @app.command()
+@with_groups
 def fit(
     file: File,
+    modelling: Modelling,
+    preparing: Preparing,
+    reading: Reading,
     output: Annotated[
         Path | None, Option("--output", "-o", help="Where to save the model.")
     ] = None,
-    label: Annotated[
-        str | None, Option(metavar="COLUMN", help="A name, or a position from 1; else the last.")
+    test: Annotated[str | None, Option(metavar="FILE", help="Labelled rows to test on.")] = None,
+    holdout: Annotated[
+        float | None,
+        Option(metavar="SHARE", help="Else test on this share of the rows; a tenth by default."),
     ] = None,
-    model: Annotated[
-        ModelKind,
-        Option(
-            case_sensitive=False,
-            help="A margin rule on a budget of rows; the nearest row on a budget; the nearest row "
-            "with no training error; the exact SVM; or an SVM from few vectors.",
-        ),
-    ] = ModelKind.span,
-    keep: Annotated[
-        str | None,
-        Option(metavar="SIZE", help="Span and prototype: 200 rows, or 2% of them; else chosen."),
+    report: Annotated[Path | None, Option(help="Where to write a page with pictures.")] = None,
+    image: Annotated[
+        str | None, Option(metavar="HxW", help="There, draw each example as a picture.")
     ] = None,
-    metric: Annotated[
-        str | None,
-        Option(
-            metavar="NAME",
-            help="euclidean, sqeuclidean, manhattan, cosine, minkowski, jensenshannon, dtw (each "
-            "row is a series) or levenshtein (one column of text).",
-        ),
-    ] = None,
-    method: Annotated[
-        str | None,
-        Option(
-            metavar="NAME",
-            help="Condensed: fcnn (the default), hart, net, hierarchical, srm or optinet.",
-        ),
-    ] = None,
-    prune: Annotated[
-        bool, Option("--prune", help="Condensed: take longer, and keep fewer rows.")
-    ] = False,
-    kernel: Annotated[
-        str | None,
-        Option(metavar="NAME", help="SVMs and span: rbf, linear, poly, laplacian or sigmoid."),
-    ] = None,
-    param: Annotated[
-        list[str] | None,
-        Option(
-            metavar="KEY=VALUE",
-            help="A parameter of the metric, as in p=0.5, or of the model, as in C=10.",
-        ),
-    ] = None,
-    holdout: Annotated[float, Option(help="The share of rows set aside for testing.")] = 0.1,
-    seed: Annotated[int, Option(min=0, max=2**32 - 1, help="Seeds every random choice.")] = 0,
-    header: Header = None,
-    separator: Separator = None,
-    decimal_comma: DecimalComma = None,
-    encoding: Encoding = "utf-8",
+    confidence: Confidence = 0.95,
+    seed: Seed = 0,
     jobs: Jobs = None,
+    as_json: AsJson = False,
 ) -> None:
-    """Shrink a labelled table to a small model with an error bound."""
-    from fewpoints.cli import commands
-    from fewpoints.cli.models import configure
-    from fewpoints.files.grid import Source
+    """Shrink labelled data to a small model with an error bound."""
+    from fewpoints.cli.fitting import Outputs, Testing, fit_file
+    from fewpoints.cli.models import Recipe
 
-    with _plain_errors():
-        choices = {"metric": metric, "method": method, "prune": prune, "kernel": kernel}
-        classifier = configure(model, choices, keep, param or [], seed, jobs)
-        source = Source(file, header, separator, decimal_comma, encoding)
-        print(commands.fit(classifier, source, label, holdout, output))
+    recipe, testing = Recipe(modelling, preparing, seed, jobs), Testing(test, holdout, confidence)
+    _show(
+        fit_file(file, reading, recipe, testing, Outputs(output, report, image)),
+        text.of_fit,
+        as_json,
+    )
 
 
 @app.command()
+@with_groups
 def predict(
-    model: Annotated[Path, Argument(metavar="MODEL", help="A file that fit saved.")],
+    model: Model,
     file: File,
-    header: Header = None,
-    separator: Separator = None,
-    decimal_comma: DecimalComma = None,
-    encoding: Encoding = "utf-8",
-    jobs: Jobs = None,
-) -> None:
-    """Print one label for each row of a table, in order."""
-    from fewpoints.cli import commands
-    from fewpoints.files.grid import Source
-
-    with _plain_errors():
-        source = Source(file, header, separator, decimal_comma, encoding)
-        print(commands.predict(model, source, jobs))
-
-
-@app.command("diagnose")
-def diagnose_file(
-    file: File,
-    metric: Annotated[
-        list[str] | None, Option(metavar="NAME", help="A distance, as in dtw:window=5; repeat it.")
+    reading: Reading,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="Write to a .csv, .xlsx or text file.")
     ] = None,
-    label: Annotated[str | None, Option(metavar="COLUMN")] = None,
-    rows: Annotated[int | None, Option(min=2, help="Measure a sample of this size.")] = None,
-    header: Header = None,
-    separator: Separator = None,
-    decimal_comma: DecimalComma = None,
-    encoding: Encoding = "utf-8",
     jobs: Jobs = None,
+    as_json: AsJson = False,
 ) -> None:
-    """Show how well each distance suits a labelled file, and which labels look wrong."""
-    from fewpoints.cli import commands
-    from fewpoints.files.grid import Source
+    """Print one label for each row, in order."""
+    from fewpoints.cli.querying import predict_file
 
-    with _plain_errors():
-        source = Source(file, header, separator, decimal_comma, encoding)
-        print(commands.diagnose(source, label, metric or ["euclidean"], max_rows=rows, n_jobs=jobs))
+    result = predict_file(model, file, reading, output, jobs)
+    if not as_json:
+        print(text.remarks(result), end="", file=sys.stderr)
+    _show(result, text.of_predictions, as_json)
+
+
+@app.command()
+@with_groups
+def evaluate(
+    model: Model,
+    file: File,
+    reading: Reading,
+    confidence: Confidence = 0.95,
+    jobs: Jobs = None,
+    as_json: AsJson = False,
+) -> None:
+    """Score a model on labelled rows, and bound its error if they are new to it."""
+    from fewpoints.cli.querying import evaluate_file
+
+    _show(evaluate_file(model, file, reading, confidence, jobs), text.of_evaluation, as_json)
+
+
+@app.command()
+def inspect(model: Model, as_json: AsJson = False) -> None:
+    """Show what a model is, what it needs, and what is known of its error."""
+    from fewpoints.cli.inspecting import inspect_file
+
+    _show(inspect_file(model), text.of_model, as_json)
+
+
+@app.command()
+@with_groups
+def diagnose(
+    file: File,
+    preparing: Preparing,
+    reading: Reading,
+    metric: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="A distance, as in dtw:window=5; may be repeated."),
+    ] = None,
+    rows: Annotated[int | None, Option(min=2, help="Measure a sample of this size.")] = None,
+    seed: Seed = 0,
+    jobs: Jobs = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show how well each distance suits labelled data, and which labels look wrong."""
+    from fewpoints.cli.diagnosing import diagnose_file
+
+    result = diagnose_file(file, reading, preparing, metric or [], rows, seed, jobs)
+    _show(result, text.of_diagnosis, as_json)
+
+
+@app.command()
+@with_groups
+def shrink(
+    file: File,
+    output: Annotated[Path, Option("--output", "-o", help="Where to write the kept rows.")],
+    modelling: Modelling,
+    preparing: Preparing,
+    reading: Reading,
+    verbatim: Annotated[
+        bool, Option("--verbatim", help="Put no apostrophe before text that looks like a formula.")
+    ] = False,
+    seed: Seed = 0,
+    jobs: Jobs = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write a small training set: the kept rows, in the input's format."""
+    from fewpoints.cli.fitting import shrink_file
+    from fewpoints.cli.models import Recipe
+
+    recipe = Recipe(modelling, preparing, seed, jobs, usual="prototype")
+    _show(shrink_file(file, reading, recipe, output, verbatim), text.of_fit, as_json)
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""From the options of ``fit`` to an unfitted model."""
+"""From the options, and the kind of data, to an unfitted model."""
 
 import ast
 import math
@@ -7,11 +7,19 @@ import sys
 from fractions import Fraction
 from typing import Any
 
+import numpy as np
+import polars as pl
+from sklearn.base import clone
+
+from fewpoints.cli.options import Modelling, Preparing
 from fewpoints.estimators.condensed import CondensedClassifier
 from fewpoints.estimators.coreset_svc import CoresetSVC
 from fewpoints.estimators.prototype import PrototypeClassifier
 from fewpoints.estimators.span import SpanClassifier
 from fewpoints.estimators.svc import SVC
+from fewpoints.estimators.table import TableClassifier
+from fewpoints.files.contents import Contents, Kind
+from fewpoints.files.dataset import Choices, Dataset, training_data
 from fewpoints.spaces import make_space
 from fewpoints.spaces.kernels import KernelSettings, make_kernel
 
@@ -32,40 +40,106 @@ _NOT_PARAMS = {
     "random_state",
     "verbose",
 }
+_USUAL_METRICS: dict[str, tuple[str, dict[str, Any]]] = {
+    "series": ("dtw", {"window_fraction": 0.1}),
+    "sets": ("hausdorff", {"reduce": "mean"}),
+    "histograms": ("jensenshannon", {}),
+    "strings": ("levenshtein", {"normalize": True}),
+}
+# A parameter that the user gives, and the usual one that it replaces.
+_REPLACES = {"window": "window_fraction", "rank": "reduce"}
 
 
-def configure(
-    kind: str,
-    choices: dict[str, Any],
-    keep: str | None,
-    params: list[str],
-    seed: int,
-    jobs: int | None,
-) -> Any:
-    """Return the model. ``choices`` holds options named after parameters, None if not given."""
-    model = _MODELS[kind](random_state=seed, n_jobs=jobs, verbose=sys.stderr.isatty())
-    known = model.get_params()
-    for name, value in choices.items():
-        if value is None or value is False:
-            continue
-        if name not in known:
-            raise ValueError(f"--{name} does not apply to --model {kind}.")
-        model.set_params(**{name: value.lower() if isinstance(value, str) else value})
-    if keep is not None:
-        if "n_prototypes" not in known:
-            raise ValueError(f"--keep does not apply to --model {kind}.")
-        model.set_params(n_prototypes=_parse_keep(keep))
-    names = {name.lower(): name for name in known if name not in _NOT_PARAMS}
-    for key, value in map(_parse_param, params):
+class Recipe:
+    """A model as far as the options decide it. Bad ones are refused before any reading."""
+
+    def __init__(
+        self,
+        options: Modelling,
+        preparing: Preparing,
+        seed: int,
+        jobs: int | None,
+        usual: str = "span",
+    ) -> None:
+        self.seed, self._preparing, self._is_open = seed, preparing, options.metric is None
+        self._kind = options.model or ("condensed" if options.method or options.prune else usual)
+        self._model = _MODELS[self._kind](
+            random_state=seed, n_jobs=jobs, verbose=sys.stderr.isatty()
+        )
+        metric, *inline = (None,) if options.metric is None else options.metric.split(":")
+        self._set("metric", "metric", metric)
+        self._set("method", "method", options.method)
+        self._set("prune", "prune", options.prune or None)
+        self._set("kernel", "kernel", options.kernel)
+        self._set(
+            "keep", "n_prototypes", None if options.keep is None else _parse_keep(options.keep)
+        )
+        for text in (*inline, *(options.param or ())):
+            self._set_param(*_parse_param(text))
+        self.wanted = self._wanted()
+
+    def _set(self, option: str, name: str, value: Any) -> None:
+        if value is not None:
+            if name not in self._model.get_params():
+                raise ValueError(f"--{option} does not apply to --model {self._kind}.")
+            self._model.set_params(
+                **{name: value.strip().lower() if isinstance(value, str) else value}
+            )
+
+    def _set_param(self, key: str, value: Any) -> None:
+        model = self._model
+        names = {name.lower(): name for name in model.get_params() if name not in _NOT_PARAMS}
         if key.lower() in names:
             model.set_params(**{names[key.lower()]: value})
-        elif "metric_params" in known and getattr(model, "kernel", None) is None:
+        elif getattr(model, "kernel", None) is None:
             model.set_params(metric_params=(model.metric_params or {}) | {key: value})
         else:
             raise ValueError(
-                f"--model {kind} has no parameter {key!r}. It takes {', '.join(names.values())}."
+                f"--model {self._kind} has no parameter {key!r}. It takes "
+                f"{', '.join(names.values())}."
             )
-    return model
+
+    def _wanted(self) -> Kind | None:
+        """Return the kind of data that the options call for, if they call for one."""
+        model = self._model
+        if getattr(model, "kernel", None) is not None:
+            name, takes = model.kernel, make_kernel(KernelSettings(model.kernel)).takes
+        elif self._is_open:
+            return None
+        else:
+            name, takes = model.metric, make_space(model.metric, model.metric_params).takes
+        if takes in ("matrix", "objects"):
+            raise ValueError(f"A file cannot hold what {name!r} needs. Use it from Python.")
+        if takes == "vectors":
+            return "histograms" if name == "jensenshannon" else "table"
+        return takes
+
+    def read(self, contents: Contents) -> Dataset:
+        """Return a file's examples as this model is to see them."""
+        ignore, categorical, ignore_case, _ = self._preparing
+        return training_data(
+            contents, Choices(ignore or (), categorical or (), ignore_case), self.wanted
+        )
+
+    def model_for(self, data: Dataset) -> Any:
+        """Return the model, with the usual distance and preprocessing for that kind of data."""
+        model, layout = clone(self._model), data.layout
+        if self.wanted is None and layout.kind in _USUAL_METRICS:
+            (metric, usual), given = _USUAL_METRICS[layout.kind], model.metric_params or {}
+            usual = {key: usual[key] for key in usual if key not in map(_REPLACES.get, given)}
+            model.set_params(metric=metric, metric_params=usual | given)
+        if layout.kind != "table":
+            return model
+        categorical = np.flatnonzero(layout.is_text).tolist()
+        if self._preparing.scale or categorical or _has_gaps(data.X):
+            return TableClassifier(
+                model, scale=self._preparing.scale, categorical=categorical or None
+            )
+        return model
+
+
+def _has_gaps(X: Any) -> bool:
+    return bool(np.isnan(X.to_numpy() if isinstance(X, pl.DataFrame) else X).any())
 
 
 def _parse_keep(text: str) -> int | float | str:
@@ -93,20 +167,3 @@ def _parse_param(text: str) -> tuple[str, Any]:
         raise ValueError(
             f"--param takes KEY=VALUE with a number or a word, not {text!r}."
         ) from None
-
-
-def parse_metric(text: str) -> tuple[str, dict[str, Any]]:
-    """Return the name and the parameters of a distance written as ``dtw:window=5``."""
-    name, *params = text.split(":")
-    return name.strip().lower(), dict(map(_parse_param, params))
-
-
-def kind_of_input(model: Any) -> str:
-    """Return what the model takes, if a table can hold that."""
-    if getattr(model, "kernel", None) is not None:
-        name, kind = model.kernel, make_kernel(KernelSettings(model.kernel)).takes
-    else:
-        name, kind = model.metric, make_space(model.metric, model.metric_params).takes
-    if kind not in ("vectors", "series", "strings"):
-        raise ValueError(f"A CSV file cannot hold what {name!r} needs. Use it from Python.")
-    return kind

@@ -1,6 +1,7 @@
 """The decorators under which all numba code is compiled."""
 
 import inspect
+import logging
 import zlib
 from collections.abc import Callable
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba import extending
-from numba.core import types
+from numba.core import event, types
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -28,6 +29,26 @@ def _source_stamp() -> str:
 
 _STAMP = _source_stamp()
 _formula_methods: set[str] = set()
+
+
+class _CompileNotice(event.Listener):  # type: ignore[misc]
+    """Explains, once, why a first call is slow. Loading from the cache is no compiling."""
+
+    has_said = False
+
+    def on_start(self, compiling: Any) -> None:
+        module = compiling.data["dispatcher"].py_func.__module__ or ""
+        if not self.has_said and module.startswith("fewpoints."):
+            self.has_said = True
+            logging.getLogger("fewpoints").warning(
+                "fewpoints is compiling for this machine. Later runs skip this step."
+            )
+
+    def on_end(self, _: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())
 
 
 def kernel(function: Function) -> Function:

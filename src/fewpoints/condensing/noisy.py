@@ -103,8 +103,10 @@ class _Search:
         self.path.append(Step(margin, int(removed.sum()), len(net.kept), len(net.wrong), bound))
         if self.best is None or net.merit < self.best[0].merit:
             self.best = net, margin
+            # On noisy labels, the size that could win with no errors is a share of all rows.
+            plausible = min(max(16 * len(net.kept), 8 * math.isqrt(count)), count)
             self._most_kept = bisect_left(
-                range(count), True, key=lambda size: self._bound(size, 0, 0) > net.merit[0]
+                range(plausible), True, key=lambda size: self._bound(size, 0, 0) > net.merit[0]
             )
             if self._show:
                 self._show(len(net.kept))

@@ -20,17 +20,39 @@ def candidate_scales(space: Space[Any], examples: Examples, workers: Workers) ->
 
     The grid is geometric in the odds that two rows are closer than the scale. Unlike one in
     the distance, it is as fine in a thousand dimensions as in two, and the same under any
-    rising function of the distance.
+    power of the distance.
     """
-    count = len(examples)
-    # Drawing a few rows' worth of pairs reaches down to the nearest neighbours' distances.
-    n_probes = min(count, max(2**18 // count, 8), 64)
-    probes, others = examples.take(slice(n_probes)), examples.take(slice(2**17))
-    distances = tiles.within(space, others, probes, np.inf, workers).distances
-    distances = np.sort(distances[distances > 0])
-    odds = _WIDEST_ODDS / 2 ** np.arange(0, np.log2(_WIDEST_ODDS * 4 * count), 0.5)
+    distances = _some_distances(space, examples, workers)
+    odds = _WIDEST_ODDS / 2 ** np.arange(0, np.log2(_WIDEST_ODDS * 4 * len(examples)), 0.5)
     ranks = (len(distances) * odds / (1 + odds)).astype(np.intp)
-    return np.append(np.inf, np.unique(distances[ranks[ranks < len(distances)]])[::-1])
+    scales = np.unique(distances[ranks[ranks < len(distances)]])
+    return np.append(np.inf, _with_gaps_filled(scales)[::-1])
+
+
+def _some_distances(space: Space[Any], examples: Examples, workers: Workers) -> Array:
+    """Return, in order, the positive distances from a few rows that differ to many others."""
+    others, found = examples.take(slice(2**17)), [np.zeros(0)]
+    is_new, size = np.ones(len(others), bool), 1
+    left = min(max(2**18 // len(others), 8), 64)
+    while left and (probes := np.flatnonzero(is_new)[: min(size, left)]).size:
+        pairs = tiles.within(space, others, others.take(probes), np.inf, workers)
+        is_new[probes] = is_new[pairs.rows[pairs.distances == 0]] = False
+        found.append(pairs.distances[pairs.distances > 0])
+        left, size = left - len(probes), 2 * size
+    return np.sort(np.concatenate(found))
+
+
+def _with_gaps_filled(scales: Array) -> Array:
+    """Add scales where no distances are: between well-parted classes, the best one is there."""
+    if len(scales) < 3:
+        return scales
+    gaps = np.diff(np.log(scales))
+    counts = np.minimum(gaps // max(2 * np.median(gaps), 1e-9), 2 * _COARSE).astype(np.intp)
+    between = [
+        np.geomspace(low, high, count + 2)[1:-1]
+        for low, high, count in zip(scales, scales[1:], counts, strict=False)
+    ]
+    return np.unique(np.concatenate([scales, *between]))
 
 
 def search(scales: Array, score: Callable[[float], Any]) -> None:

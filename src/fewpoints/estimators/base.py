@@ -1,5 +1,6 @@
 """What every classifier shares: labels, weights and certificates."""
 
+from collections import Counter
 from dataclasses import replace
 from typing import Any
 
@@ -59,19 +60,25 @@ class KeptRowsClassifier(ClassifierMixin, KeptRows):  # type: ignore[misc]
         """
         return self._predict(self._queries(X))
 
-    def _label(self, examples: Examples, y: Any, sample_weight: Any) -> tuple[Array, Rows, int]:
-        """Return the classes, the tagged rows, and how many a class weight of zero left out."""
+    def _label(
+        self, examples: Examples, y: Any, sample_weight: Any
+    ) -> tuple[Array, Rows, Counter[Any]]:
+        """Return the classes, the tagged rows, and the sizes of classes of weight zero."""
         classes, codes = encode_labels(y, len(examples))
         weights = check_weights(sample_weight, len(examples))
-        n_given = np.count_nonzero(weights)
-        weights *= class_factors(self.class_weight, classes, codes, weights)[codes]
+        is_given = weights > 0
+        with np.errstate(over="ignore", invalid="ignore"):
+            weights *= class_factors(self.class_weight, classes, codes, weights)[codes]
+            if not np.isfinite(weights.sum()):
+                raise ValueError("The weights are too large to add up. Scale them down.")
+        ignored = Counter(classes[codes[is_given & (weights == 0)]].tolist())
         present = np.flatnonzero(weights)
         if not len(present):
             raise ValueError("Every row has a weight of zero, so there is nothing to fit.")
         if len(present) < len(examples):
             examples, codes, weights = examples.take(present), codes[present], weights[present]
         tags = draw_tags(len(present), check_random_state(self.random_state))
-        return classes, Rows(examples, codes, tags, weights, present), int(n_given) - len(present)
+        return classes, Rows(examples, codes, tags, weights, present), ignored
 
     def _two_or_more(self, classes: Array, rows: Rows) -> tuple[Array, Rows]:
         """Return the classes that have rows, and the rows with those as their codes."""
@@ -133,14 +140,14 @@ class KeptRowsClassifier(ClassifierMixin, KeptRows):  # type: ignore[misc]
         Returns
         -------
         dict from each label to a ClassCertificate
-            For ``classes_``, and any further labels of the unseen rows.
+            For ``classes_``, and any further labels of the rows, whose bound is 1.
         """
         evidence, classes = self._gather(X_unseen, y_unseen)
         return evidence.certify_classes(classes, confidence, n_settings)
 
     def _gather(self, X_unseen: Any, y_unseen: Any) -> tuple[Evidence, list[Any]]:
         """Return the evidence of the unseen rows, or else of the fit, and its classes."""
-        space, references = self._searcher
+        self._require_fitted()
         if X_unseen is None and y_unseen is None:
             if self._evidence is None:
                 raise ValueError(
@@ -157,5 +164,9 @@ class KeptRowsClassifier(ClassifierMixin, KeptRows):  # type: ignore[misc]
                 f"y_unseen holds labels like {labels[:1].tolist()[0]!r}, but the classes are like "
                 f"{self.classes_[:1].tolist()[0]!r}: one is text and the other is not."
             )
-        self._training_print.refuse_overlap(*_fingerprints(space, queries, references))
+        self._refuse_training_rows(queries)
         return Evidence.of_unseen(self.classes_, labels, self._predict(queries))
+
+    def _refuse_training_rows(self, queries: Examples) -> None:
+        space, references = self._searcher
+        self._training_print.refuse_overlap(*_fingerprints(space, queries, references))

@@ -48,11 +48,6 @@ class Certificate:
     n_counted: int
     n_errors: int
 
-    @property
-    def percent(self) -> str:
-        """The bound as a percentage, rounded up so that it stays true."""
-        return f"{math.ceil(self.error_bound * 1e4) / 100:g}%"
-
     def _wording(self, which: str, scope: str, subject: str) -> str:
         n, errors = self.n_samples, self.n_errors
         if self.method == "holdout":
@@ -62,7 +57,8 @@ class Certificate:
                 f"The model depends on {self.n_counted:,} of its {n:,} training rows{which}, "
                 f"and gets {errors:,} wrong."
             )
-        claim = f"its error rate on new {subject} is at most {self.percent}"
+        percent = math.ceil(self.error_bound * 1e4) / 100  # Rounding up keeps the statement true.
+        claim = f"its error rate on new {subject} is at most {percent:g}%"
         if self.error_bound == 1:
             claim += " (a bound of 1, which says nothing: more rows are needed)"
         return f"{basis} With {self.confidence * 100:.12g}% confidence{scope}, {claim}. {_ASSUMES}"
@@ -98,6 +94,8 @@ class Evidence(NamedTuple):
     bits: float = 0.0
     # Each class's rows, those that its bound counts, and its errors.
     by_class: Sequence[Sequence[int]] = ()
+    # The label and the size of each class that was left out of the fit.
+    ignored: Sequence[Sequence[Any]] = ()
 
     @classmethod
     def of(
@@ -120,11 +118,12 @@ class Evidence(NamedTuple):
         by_class = [[sizes[label], 0, errors[label]] for label in known]
         return cls("holdout", len(labels), 0, errors.total(), by_class=by_class), known
 
-    def with_ignored(self, count: int) -> "Evidence":
+    def with_ignored(self, sizes: Counter[Any]) -> "Evidence":
         """Add training rows of classes that the model never predicts, and so gets wrong."""
+        count, ignored = sizes.total(), list(map(list, sizes.items()))
         counted = self.n_counted + (count if self.method == "stable_compression" else 0)
         total, errors = self.n_samples + count, self.n_errors + count
-        return self._replace(n_samples=total, n_counted=counted, n_errors=errors)
+        return self._replace(n_samples=total, n_counted=counted, n_errors=errors, ignored=ignored)
 
     def certify(self, confidence: float, n_settings: int) -> Certificate:
         """Apply the bound."""
@@ -156,5 +155,9 @@ class Evidence(NamedTuple):
             own = Evidence(self.method, n, counted, errors, n_choices, bits)
             certificates[label] = ClassCertificate(
                 **asdict(own.certify(confidence, n_settings)), label=label
+            )
+        for label, n in self.ignored:
+            certificates.setdefault(
+                label, ClassCertificate(1.0, confidence, self.method, n, 0, n, label)
             )
         return certificates

@@ -155,7 +155,7 @@ class CoresetSVC(KernelMachine):
         """
         aim = Aim.checked(self.epsilon, self.variant, positive("C", self.C, or_infinite=True))
         collection, examples = self._read(make_kernel(self._given_settings()), X)
-        classes, rows, n_ignored = self._label(examples, y, sample_weight)
+        classes, rows, ignored = self._label(examples, y, sample_weight)
         classes, rows = self._two_or_more(classes, rows)
         most = self.max_support
         if not (most is None or (is_whole(most) and most >= len(classes))):
@@ -201,7 +201,7 @@ class CoresetSVC(KernelMachine):
             evidence = self._count(rows, classes[rows.labels], counted, margins[:, 0].min() > 0)
             # Under a cap, the better of two learners is returned.
             n_choices *= 1 if most is None else 2
-            self._evidence = evidence._replace(n_choices=n_choices).with_ignored(n_ignored)
+            self._evidence = evidence._replace(n_choices=n_choices).with_ignored(ignored)
         self._warn(vote.pairs, np.bincount(rows.labels), is_definite)
         return self
 

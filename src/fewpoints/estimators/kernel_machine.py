@@ -82,6 +82,11 @@ class KernelMachine(KeptRowsClassifier):
         return -1.0 if len(self.classes_) == 2 else 1.0
 
     @property
+    def prototype_labels_(self) -> Array:
+        """The kept rows' classes."""
+        return self.classes_.repeat(self.n_support_)
+
+    @property
     def dual_coef_(self) -> Any:
         """The support vectors' weights, of shape (n_classes - 1, n_kept)."""
         return self._like_kept(self._sign * self._weights + 0.0)

@@ -48,8 +48,8 @@ class NearestRule(KeptRowsClassifier):
             Rows, series, point sets, strings or any objects, as the metric requires.
         y : array-like of shape (n,)
         sample_weight : array-like of shape (n,), optional
-            A row of weight zero is absent. On a budget, weights say how much each row
-            counts. In condensing they only settle conflicts between equal rows.
+            A row of weight zero is absent. Other weights say how much each row counts, but
+            methods with no training error use them only to settle conflicts between equal rows.
 
         Returns
         -------
@@ -57,7 +57,7 @@ class NearestRule(KeptRowsClassifier):
         """
         space = make_space(self.metric, self.metric_params)
         collection, examples = self._read(space, X)
-        classes, rows, n_ignored = self._label(examples, y, sample_weight)
+        classes, rows, ignored = self._label(examples, y, sample_weight)
         with Workers(self.n_jobs, space.threaded) as workers:
             kept, evidence, attributes = self._choose(space, rows, workers)
         self._adopt(
@@ -65,7 +65,7 @@ class NearestRule(KeptRowsClassifier):
             kept.numbers,
             classes_=classes[np.bincount(rows.labels, minlength=len(classes)) > 0],
             prototype_labels_=classes[kept.labels],
-            _evidence=evidence.with_ignored(n_ignored),
+            _evidence=evidence.with_ignored(ignored),
             _settings=MetricSettings(self.metric, dict(self.metric_params or {})),
             **attributes,
         )

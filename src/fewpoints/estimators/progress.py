@@ -4,20 +4,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import numpy as np
-from numba.core import event
-
-
-class _CompileNotice(event.Listener):  # type: ignore[misc]
-    def __init__(self, say: Callable[[str], None]) -> None:
-        self._say, self._said = say, False
-
-    def on_start(self, _: object) -> None:
-        if not self._said:
-            self._said = True
-            self._say("Compiling for this machine. Later runs skip this step.")
-
-    def on_end(self, _: object) -> None:
-        pass
 
 
 @contextmanager
@@ -29,10 +15,7 @@ def kept_counter(verbose: int, n_rows: int) -> Iterator[Callable[[int], None] | 
     from rich.console import Console  # Only verbose fits pay for the import.
 
     console = Console(stderr=True, highlight=False)
-    with (
-        event.install_listener("numba:compile", _CompileNotice(console.print)),
-        console.status(f"Condensing {n_rows:,} rows") as status,
-    ):
+    with console.status(f"Condensing {n_rows:,} rows") as status:
         yield lambda kept: status.update(f"Condensing {n_rows:,} rows: {kept:,} kept")
         if not console.is_terminal:
             console.print(f"Condensed {n_rows:,} rows.")
@@ -61,5 +44,5 @@ def progress_bar(verbose: int, title: str, n_parts: int) -> Iterator[Callable[[i
             shares[part] = share
             bar.advance(task, gained)
 
-    with event.install_listener("numba:compile", _CompileNotice(bar.console.print)), bar:
+    with bar:
         yield show

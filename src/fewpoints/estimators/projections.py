@@ -228,7 +228,8 @@ class MarginProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
     Attributes
     ----------
     n_components_ : int
-    projection_ : GaussianRandomProjection or None
+    components_ : ndarray of shape (n_components, n_features), or None
+        None where the rows are left as they are.
 
     Examples
     --------
@@ -269,24 +270,24 @@ class MarginProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
             )
         elif size is None and self.margin is not None:
             size = bounds.margin_dimension(self.margin, self.error, confidence=self.confidence)
-        self.projection_ = None
+        self.components_ = None
         if not (is_derived and size >= X.shape[1]):
             # Data drawn with the same seed would otherwise be its own projection.
             seed = int(draw_tags(2**16, check_random_state(self.random_state))[:2] @ [2**16, 1])
-            self.projection_ = (
-                GaussianRandomProjection(size, random_state=seed)
-                .set_output(transform="default")
-                .fit(X)
-            )
-        self.n_components_ = self._n_features_out = X.shape[1] if self.projection_ is None else size
+            self.components_ = GaussianRandomProjection(size, random_state=seed).fit(X).components_
+        self.n_components_ = X.shape[1] if self.components_ is None else size
         return self
+
+    @property
+    def _n_features_out(self) -> Any:
+        return self.n_components_
 
     def transform(self, X: Any) -> Any:
         """Return the projected rows, dense, of shape (n, n_components_)."""
         check_is_fitted(self)
         X = self._checked(X, reset=False)
-        if self.projection_ is not None:
-            return self.projection_.transform(X)
+        if self.components_ is not None:
+            return X @ self.components_.T
         return X.toarray() if sparse.issparse(X) else X.copy()
 
     def __sklearn_tags__(self) -> Any:

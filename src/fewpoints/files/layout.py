@@ -1,22 +1,36 @@
 """Telling a table's header, label and features apart, for training and for queries."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from fewpoints.files.grid import Grid, is_numeral
-from fewpoints.files.table import Table
+import polars as pl
 
-_GAPS = {"", "?", "na", "n/a", "null"}
+from fewpoints.files.contents import Grid, Kind
+from fewpoints.files.numerals import hold_numbers, is_numeral, is_word
+from fewpoints.files.table import Table, as_text
+
+# Enough rows to tell a header from data.
+_HEAD = 200
 
 
 class Layout(NamedTuple):
-    """A model's feature columns by name, where they all had one, and by position."""
+    """What a model needs of a file."""
 
-    names: list[str] | None
-    n_features: int
-    # How many of the features come before the label.
-    label_position: int
+    kind: Kind
+    # The features by name, where they all had one.
+    names: list[str] | None = None
+    # The features' places among the ``width`` columns other than the label and any index.
+    places: Sequence[int] = ()
+    width: int = 0
+    # Which features are categories or strings.
+    is_text: Sequence[bool] = ()
+    # How many of those columns come before the label.
+    label_position: int = 0
+    label_name: str | None = None
+    # What a sparse file calls its first column.
+    first_index: int = 1
 
 
 def _key(name: str | None) -> str:
@@ -27,121 +41,188 @@ def _named_twice(name: str) -> ValueError:
     return ValueError(f"Several columns are called {name!r}. Give each its own name.")
 
 
-def _matches(header: Sequence[str | None], name: str) -> list[int]:
-    """Return the positions of a name, minding letter case only to choose among several."""
-    exact = [place for place, cell in enumerate(header) if cell == name]
-    return exact or [place for place, cell in enumerate(header) if _key(cell) == _key(name)]
+class _Headings:
+    """Finds columns by name, minding letter case only to choose among several."""
+
+    def __init__(self, headings: Sequence[str | None]) -> None:
+        self._headings, self._places = headings, dict[str, list[int]]()
+        for place, heading in enumerate(headings):
+            self._places.setdefault(_key(heading), []).append(place)
+
+    def find(self, name: str | None) -> int | None:
+        places = self._places.get(_key(name), []) if name else []
+        places = [place for place in places if self._headings[place] == name] or places
+        if len(places) > 1:
+            raise _named_twice(name or "")
+        return places[0] if places else None
 
 
-def _only(places: list[int], name: str) -> int:
-    if len(places) > 1:
-        raise _named_twice(name)
-    return places[0]
+def find_column(grid: Grid, name: str) -> tuple[int, bool]:
+    """Return the column that the user names, and whether it was found by its heading."""
+    width, header = grid.cells.width, grid.source.header
+    is_position = name.isdecimal() and 1 <= int(name) <= width
+    # A number is a position, unless the user has said that the first row is a header.
+    may_be_heading = header is not False and (header or not is_position)
+    if may_be_heading and (place := _Headings(grid.first).find(name)) is not None:
+        return place, True
+    if is_position:
+        return int(name) - 1, False
+    known = ", ".join(repr(each[:30]) for each in grid.first[:12] if each) + ", ..." * (width > 12)
+    raise ValueError(
+        f"{grid.source.name} has no column {name!r}. Give a position from 1 to {width}"
+        + (f", or a name from its first row: {known}." if known else ".")
+    )
 
 
-def _is_header(grid: Grid, cells: list[str | None], label_is_class: bool | None) -> bool:
-    """Judge the first row by its ``cells`` that should hold numbers, and by its label."""
+def _is_header(grid: Grid, cells: list[str | None], recurs: bool | None) -> bool:
+    """Judge the first row by its ``cells`` that should hold numbers, and by its other cells."""
+    if grid.names is not None:
+        return False
     if grid.source.header is not None:
         return grid.source.header
-    numerals = [cell for cell in cells if is_numeral(cell)]
-    n_words = sum(_key(cell) not in _GAPS for cell in cells) - len(numerals)
+    numerals, n_words = [cell for cell in cells if is_numeral(cell)], sum(map(is_word, cells))
     # Data frames without names are saved under 0, 1, 2 and so on.
     counting = any(
         len(numerals) > 1 + start and numerals == [str(start + n) for n in range(len(numerals))]
         for start in (0, 1)
     )
-    if n_words > len(numerals) or (label_is_class is False and (counting or not cells)):
+    if n_words > len(numerals) or (recurs is False and (counting or not cells)):
         return True
-    if label_is_class is not False and not n_words and not counting:
+    if recurs is not False and not n_words and not counting:
         return False
     raise ValueError(
-        f"Row {grid.numbers[0]} of {grid.source.name} could be a header or data. "
-        "Pass --header or --no-header."
+        f"{grid.place(grid.numbers[0])} could be a header or data. Pass --header or --no-header."
     )
 
 
-def _find_label(grid: Grid, label: str | None) -> tuple[int, bool]:
-    """Return the label's column, and whether it was found by its heading."""
-    first, width, header = grid.cells.row(0), grid.cells.width, grid.source.header
-    if label is None:
-        return width - 1, False
-    places = [] if header is False else _matches(first, label)
-    # A number is a position, unless the user has said that the first row is a header.
-    if label.isdecimal() and 1 <= int(label) <= width and not (header and places):
-        return int(label) - 1, False
-    if places:
-        return _only(places, label), True
-    known = ", ".join(map(repr, first[:12])) + (", ..." if width > 12 else "")
-    raise ValueError(
-        f"{grid.source.name} has no column {label!r}. Give a position from 1 to {width}, "
-        f"or a name from its first row: {known}."
-    )
+def _judge_header(grid: Grid, label: int, features: list[int], all_text: bool) -> bool:
+    if grid.names is not None:
+        return False
+    first = grid.first
+    numeric = [not all_text and each for each in hold_numbers(grid.cells[1:_HEAD, features])]
+    words = [label, *(each for each, flag in zip(features, numeric, strict=True) if not flag)]
+    # A heading does not come again among the labels or categories beneath it.
+    recurs = any(first[each] is not None and first[each] in grid.cells[1:, each] for each in words)
+    cells = [first[each] for each, flag in zip(features, numeric, strict=True) if flag]
+    return _is_header(grid, cells, recurs or (None if first[label] is None else False))
 
 
-def training_columns(
-    grid: Grid, label: str | None, numeric: bool
-) -> tuple[Table, int, list[int], Layout]:
-    """Return the table, its label column, its feature columns, and their layout."""
+class Columns(NamedTuple):
+    """A table, and which columns hold what."""
+
+    table: Table
+    label: int | None
+    features: list[int]
+
+
+def training_columns(grid: Grid, all_text: bool) -> tuple[Columns, bool]:
+    """Return every column but any row index, and whether there was one."""
+    grid, name = grid.trimmed(), grid.source.label
     if grid.cells.width < 2:
         raise ValueError(
             f"{grid.source.name} has one column, but needs features and a label, separated by "
             "commas, semicolons or tabs."
         )
-    first, (column, by_heading) = grid.cells.row(0), _find_label(grid, label)
-    features = [other for other in range(grid.cells.width) if other != column]
-    recurs = None if first[column] is None else first[column] in grid.cells[1:, column]
-    cells = [first[each] for each in features if numeric]
-    table = Table(grid, by_heading or _is_header(grid, cells, recurs))
-    if features[0] == 0 and len(features) > 1 and table.has_index():
-        features = features[1:]
-    headings = table.names
-    names = [name for each in features if (name := headings[each])]
+    usual = grid.cells.width - 1 if grid.label is None else grid.label
+    label, by_heading = (usual, False) if name is None else find_column(grid, name)
+    features = [other for other in range(grid.cells.width) if other != label]
+    is_named = by_heading and grid.names is None
+    table = Table(grid, is_named or _judge_header(grid, label, features, all_text))
+    has_index = features[0] == 0 and len(features) > 1 and table.has_index()
+    return Columns(table, label, features[has_index:]), has_index
+
+
+def is_identifier(table: Table, column: int, is_numeric: bool) -> bool:
+    """Tell whether a column only names rows. Files are often sorted, so that could leak labels."""
+    cells, name = table.body(column), table.names[column] or ""
+    if is_numeric and not re.fullmatch(r"(?i:(.*[\W_])?id|index|row|#)|.*[a-z]I[dD]", name):
+        return False
+    distinct = cells.n_unique()
+    return 4 < distinct == len(cells) or (not is_numeric and distinct > max(len(cells) / 2, 20))
+
+
+def names_of(table: Table, features: list[int]) -> list[str] | None:
+    """Return the features' names, if each has one."""
+    names = [name for each in features if (name := table.names[each])]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise _named_twice(repeated[0])
-    before = sum(each < column for each in features)
-    layout = Layout(names if len(names) == len(features) else None, len(features), before)
-    return table, column, features, layout
+    return names if len(names) == len(features) else None
 
 
-def query_columns(
-    grid: Grid, layout: Layout, classes: Collection[str], numeric: bool
-) -> tuple[Table, list[int]]:
-    """Return the table and the columns that a model needs. The label may be absent."""
-    first, source = grid.cells.row(0), grid.source
-    if layout.names and source.header is not False:
-        places = {name: _matches(first, name) for name in layout.names}
-        if all(places.values()):
-            return Table(grid, True), [_only(found, name) for name, found in places.items()]
+def query_columns(grid: Grid, layout: Layout, classes: Collection[str]) -> Columns:
+    """Return the columns that a model needs. The label may be absent."""
+    source = grid.source
+    if layout.names and source.header is not False and any(grid.first):
+        headings = _Headings(grid.first)
+        places = [headings.find(name) for name in layout.names]
+        features = [place for place in places if place is not None]
+        if len(features) == len(places):
+            label = headings.find(layout.label_name)
+            if source.label is not None:
+                label = find_column(grid.trimmed(), source.label)[0]
+                label = grid.cells.columns.index(grid.trimmed().cells.columns[label])
+            elif layout.label_name is None and grid.trimmed().cells.width == len(features) + 1:
+                spare = set(grid.trimmed().cells.columns) - set(grid.cells[:, features].columns)
+                label = grid.cells.columns.index(spare.pop())
+            return Columns(Table(grid, grid.names is None), label, features)
         # Only where numbers cannot be headings is a row of them plainly data.
-        all_data = numeric and sum(map(is_numeral, first)) >= layout.n_features
-        if source.header or not all_data or any(map(is_numeral, layout.names)):
-            missing = next(name for name, found in places.items() if not found)
+        n_numbers = len(layout.names) - sum(layout.is_text)
+        is_data = n_numbers and sum(not is_word(cell) for cell in grid.first) >= n_numbers
+        is_data = is_data and not (features or source.header or any(map(is_numeral, layout.names)))
+        # The steps of a series are known by their order.
+        if not is_data and (layout.kind != "series" or features):
             raise ValueError(
-                f"{source.name} has no column {missing!r}, which the model needs. "
-                "If it has no header, pass --no-header."
+                f"{source.name} has no column {layout.names[places.index(None)]!r}, which the "
+                "model needs." + " If it has no header, pass --no-header." * (grid.names is None)
             )
-    return _by_position(grid, layout, classes, numeric)
+    # An empty column may be a missing feature, a label to be filled in, or just stray separators.
+    trimmed = grid.trimmed()
+    for each in (grid, trimmed) if layout.width > trimmed.cells.width - 1 else (trimmed,):
+        if found := _by_position(each, layout, classes):
+            return found
+    raise ValueError(
+        f"{source.name} has {trimmed.cells.width} columns, but the model needs {layout.width}, "
+        "with or without a column of its labels."
+        + f" Are they separated by {source.separator!r}?"
+        * (grid.format == "CSV")
+    )
 
 
-def _by_position(
-    grid: Grid, layout: Layout, classes: Collection[str], numeric: bool
-) -> tuple[Table, list[int]]:
-    first, features = grid.cells.row(0), list(range(grid.cells.width))
-    if len(features) > layout.n_features and first[0] is None and Table(grid, True).has_index():
-        features.pop(0)
-    label_is_class = None
-    if len(features) == layout.n_features + 1:
+def _holds_classes(cells: pl.Series, classes: Collection[str]) -> pl.Series:
+    if cells.dtype.is_nested():
+        return pl.Series([False])
+    known = {each.lower() for each in classes} | {f"{each}.0" for each in classes}
+    return as_text(cells).str.to_lowercase().is_in(list(known)).fill_null(True)
+
+
+def _by_position(grid: Grid, layout: Layout, classes: Collection[str]) -> Columns | None:
+    columns, first = list(range(grid.cells.width)), grid.first
+    is_free = layout.kind == "series"  # Series may have any length.
+    if len(columns) > layout.width and first[0] is None and grid.names is None:
+        columns = columns[len(grid.cells) > 1 and Table(grid, True).has_index() :]
+    label, recurs = None, None
+    if grid.source.label is not None:
+        label = find_column(grid, grid.source.label)[0]
+    elif len(columns) == layout.width + 1 or (is_free and 1 < len(columns) != layout.width):
         # A spare column is passed over only if it really is the label.
-        labels = grid.cells.to_series(features[layout.label_position])
-        known = labels.is_in(list(classes)).fill_null(True)
-        if 2 * known.sum() >= len(known):
-            label_is_class = None if labels[0] is None else bool(known[0])
-            features.pop(layout.label_position)
-    if len(features) != layout.n_features:
-        raise ValueError(
-            f"{grid.source.name} has {grid.cells.width} columns separated by "
-            f"{grid.source.separator or ','!r}, but the model needs {layout.n_features}, "
-            "with or without a column of its labels."
-        )
-    cells = [first[each] for each in features if numeric]
-    return Table(grid, _is_header(grid, cells, label_is_class)), features
+        usual = columns[
+            -1
+            if layout.label_position >= layout.width
+            else min(layout.label_position, len(columns) - 1)
+        ]
+        for place in (usual, columns[0], columns[-1]) if is_free else (usual,):
+            known = _holds_classes(grid.cells.to_series(place), classes)
+            is_blank = grid.cells.to_series(place).null_count() * 2 > len(known)
+            if 2 * known.sum() >= len(known) and (place == usual or not is_blank):
+                label, recurs = place, None if first[place] is None else bool(known[0])
+                break
+    columns = [each for each in columns if each != label]
+    if len(columns) == layout.width:
+        columns = [columns[place] for place in layout.places]
+    elif len(columns) != len(layout.places) and not (
+        is_free and len(layout.places) == layout.width
+    ):
+        return None
+    flags = layout.is_text or [False] * len(columns)
+    cells = [first[each] for each, is_text in zip(columns, flags, strict=False) if not is_text]
+    return Columns(Table(grid, _is_header(grid, cells, recurs)), label, columns)

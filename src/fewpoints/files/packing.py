@@ -1,6 +1,6 @@
 """Turning a model's values into JSON and plain arrays, and back, with no pickle."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -53,7 +53,7 @@ def _are_alike_arrays(items: list[Any]) -> bool:
     return len(forms) == 1 and not items[0].dtype.hasobject
 
 
-def unpack(packed: Any, arrays: Mapping[int, Array]) -> Any:
+def unpack(packed: Any, arrays: Sequence[Array]) -> Any:
     """Undo ``pack``."""
     match packed:
         case None | bool() | int() | float() | str():

@@ -1,15 +1,19 @@
-"""From a grid of cells to features and labels, with errors that name the cell."""
+"""From a grid of cells to examples, with errors that name the cell."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from fewpoints.compiled.jit import Array
-from fewpoints.files.grid import Grid, is_numeral
+from fewpoints.files.contents import Grid
+from fewpoints.files.numerals import to_floats
 
-_TEXT_ADVICE = " Text can be the label (--label), or the one feature of --metric levenshtein."
+_TEXT_ADVICE = " Mend it, or name the column in --categorical or --ignore."
 
 
 @dataclass(frozen=True)
@@ -24,27 +28,33 @@ class Table:
             raise ValueError(f"{self.grid.source.name} has a header but no rows.")
         if self.grid.titles and not self.has_header:
             raise ValueError(
-                f"Row {self.grid.titles[0]} of {self.grid.source.name} is neither a header nor a "
-                "full row. Remove it, or say what it is with --no-header or --separator."
+                f"{self.grid.place(self.grid.titles[0])} is neither a header nor a full row. "
+                "Remove it, or say what it is with --no-header or --separator."
             )
 
-    @property
+    @cached_property
     def names(self) -> tuple[str | None, ...]:
         """Each column's heading, if it has one."""
-        return self.grid.cells.row(0) if self.has_header else (None,) * self.grid.cells.width
+        has_names = self.has_header or self.grid.names is not None
+        return self.grid.first if has_names else (None,) * self.grid.cells.width
+
+    @property
+    def numbers(self) -> Array:
+        """Each row's number in the file."""
+        return self.grid.numbers[int(self.has_header) :]
 
     def title(self, column: int) -> str:
         """Return how messages refer to a column."""
         name = self.names[column]
         return f"column {name!r}" if name else f"column {column + 1}"
 
-    def locate(self, row: int) -> str:
-        """Return how messages refer to a row of the data."""
-        return f"Row {self.grid.numbers[row + self.has_header]} of {self.grid.source.name}"
-
     def body(self, column: int) -> pl.Series:
         """Return a column's cells below the header."""
         return self.grid.cells.to_series(column).slice(int(self.has_header))
+
+    def part(self, columns: Sequence[int]) -> pl.DataFrame:
+        """Return several columns' cells below the header."""
+        return self.grid.cells[int(self.has_header) :, list(columns)]
 
     def has_index(self) -> bool:
         """Tell whether the first column is the row index that pandas and R write out."""
@@ -53,69 +63,61 @@ class Table:
         cells = self.body(0)
         return cells.is_unique().all() and not cells.str.contains(r"^[+-]?\d*[.,]\d+").any()
 
-    def text(self, column: int) -> Array:
-        """Return a column as strings, of which some may be empty."""
-        return self.body(column).fill_null("").to_numpy()
+    def text(self, column: int) -> pl.Series:
+        """Return a column as text, with whole numbers written whole."""
+        cells = self.body(column)
+        if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Object, pl.Duration):
+            raise ValueError(
+                f"In {self.grid.source.name}, {self.title(column)} holds {cells.dtype} values, "
+                "which are neither numbers nor text. Leave it out with --ignore."
+            )
+        return as_text(cells)
 
-    def labels(self, column: int) -> Array:
-        """Return a column as labels: text on one line, and never missing."""
-        cells, where = self.body(column).str.replace_all(r"\s+", " "), self.title(column)
-        if cells.has_nulls():
-            raise ValueError(
-                f"{self.locate(cells.is_null().arg_true()[0])} has no label in {where}."
+    def matrix(self, columns: Sequence[int], advises: bool = False) -> Array:
+        """Return columns as numbers, with NaN for gaps."""
+        cells = self.part(columns)
+        declared = [
+            each.name for each in cells if not (each.dtype.is_numeric() or each.dtype == pl.String)
+        ]
+        if declared:
+            cells = cells.with_columns(
+                self.text(columns[cells.columns.index(name)]) for name in declared
             )
-        classes = cells.unique()
-        if len(classes) > max(len(cells) // 2, 10) and all(map(is_numeral, classes)):
-            raise ValueError(
-                f"The labels would be {where}, but that holds {len(classes):,} different numbers "
-                f"in {len(cells):,} rows. Name the column of classes with --label."
-            )
-        if twins := sorted({f"{label}.0" for label in classes} & set(classes)):
-            raise ValueError(
-                f"{self.locate((cells == twins[0]).arg_true()[0])} has the label {twins[0]!r}, and "
-                f"another has {twins[0][:-2]!r}. Labels are text, so spell a class one way."
-            )
-        return cells.to_numpy()
-
-    def numbers(self, columns: Sequence[int]) -> Array:
-        """Return columns as a matrix of finite numbers."""
-        cells = self.grid.cells[int(self.has_header) :, list(columns)]
-        source = self.grid.source
-        values = _to_floats(cells, bool(source.decimal_comma))
-        # Semicolons come from places where a point may group the thousands.
-        in_doubt = source.separator == ";" or not np.isfinite(values).all()
-        if source.decimal_comma is None and in_doubt and self._shows_decimal_comma(cells):
-            values = _to_floats(cells, decimal_comma=True)
-        if np.isfinite(values).all():
+        values, strays = to_floats(cells, self.grid.source)
+        if strays is None:
             return values
-        row, place = map(int, np.argwhere(~np.isfinite(values))[0])
-        cell, where = cells[row, place], self.title(columns[place])
-        if cell is None:
-            raise ValueError(f"{self.locate(row)} has no value in {where}. Fill or drop it.")
+        row, place = map(int, np.argwhere(strays)[0])
         raise ValueError(
-            f"{self.locate(row)} has {cell!r} in {where}, which is not a plain, finite number."
-            + (_TEXT_ADVICE if np.isnan(values[:, place]).all() and not is_numeral(cell) else "")
+            f"{self.grid.place(self.numbers[row])} has {cells[row, place]!r} in "
+            f"{self.title(columns[place])}, which is not a finite number." + _TEXT_ADVICE * advises
         )
 
-    def _shows_decimal_comma(self, cells: pl.DataFrame) -> bool:
-        """Tell whether the decimal mark is plainly a comma, and raise if it is unclear."""
-        every = pl.concat(column.drop_nulls().rename("") for column in cells)
-        commas, points = (
-            every.filter(every.str.contains(rf"^[+-]?\d*[{mark}]\d+([eE][+-]?\d+)?$"))
-            for mark in ",."
-        )
-        marked = pl.concat([commas, points])
-        unclear = len(commas) or (len(points) and self.grid.source.separator == ";")
-        if unclear and marked.str.contains(r"^[+-]?[1-9]\d{0,2}[,.]\d{3}$").all():
-            raise ValueError(
-                f"In {self.grid.source.name}, {marked[0]!r} could have decimals or thousands. Pass "
-                "--decimal-comma or --decimal-point, or remove the thousands separators."
-            )
-        return len(commas) > len(points)
+    def is_nested(self, column: int) -> bool:
+        """Tell whether each cell of a column holds a whole list of numbers."""
+        cells = self.body(column).drop_nulls()
+        if cells.dtype != pl.String:
+            return cells.dtype in (pl.List, pl.Array)
+        return bool(len(cells) and cells.head(100).str.contains(r"^\[[\s\[]*-?[0-9]").mean() > 0.5)  # type: ignore[operator]
+
+    def nested(self, column: int) -> list[Any]:
+        """Return a column of lists."""
+        cells, examples = self.body(column), []
+        for number, cell in zip(self.numbers, cells.to_list(), strict=True):
+            try:
+                example = np.array(json.loads(cell) if isinstance(cell, str) else cell, np.float64)
+                if example.ndim not in (1, 2):
+                    raise ValueError
+            except (ValueError, TypeError, RecursionError):
+                raise ValueError(
+                    f"{self.grid.place(number)} has no list of numbers, or of equally long lists "
+                    f"such as [[0, 1], [2, 3]], in {self.title(column)}."
+                ) from None
+            examples.append(example)
+        return examples
 
 
-def _to_floats(cells: pl.DataFrame, decimal_comma: bool) -> Array:
-    text = pl.all()
-    if decimal_comma:  # Swapped, so that a point is refused and not misread.
-        text = text.str.replace_many([",", "."], [".", ","])
-    return cells.select(text.cast(pl.Float64, strict=False)).to_numpy(order="c")
+def as_text(values: pl.Series) -> pl.Series:
+    """Return values as text, with null for NaN, and whole numbers written whole."""
+    if values.dtype.is_float():
+        return values.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    return values.cast(pl.String)

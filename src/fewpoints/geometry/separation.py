@@ -15,8 +15,8 @@ from fewpoints.labels import encode_labels
 from fewpoints.scans.sample import Rows
 from fewpoints.spaces.parameters import positive
 
-# With more than two classes the problem is NP-hard. These keep the attempt to a few seconds.
-_MOST_EDGES_TO_SOLVE, _MOST_NODES_TO_BRANCH = 3000, 200
+# With more than two classes the problem is NP-hard. Ctrl-C cannot end the attempt, so it is brief.
+_MOST_EDGES_TO_SOLVE, _MOST_SECONDS = 3000, 0.9
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +50,8 @@ def separation(
     """Return the fewest rows to remove so that the classes are ``margin`` or more apart.
 
     It is exact for two classes with up to 12 million pairs of enemies closer than that. For
-    more classes it is usually exact up to 3,000 pairs. Otherwise it is within a factor of 2.
+    more classes and up to 3,000 pairs, an exact solver gets a second to try. Otherwise the result
+    is within a factor of 2.
 
     Parameters
     ----------
@@ -92,13 +93,13 @@ def _by_branching(ends: Array, removed: Array, at_least: int) -> tuple[Array, in
         integrality=1,
         bounds=(0, 1),
         constraints=(incidence, 1, np.inf),
-        options={"node_limit": _MOST_NODES_TO_BRANCH, "mip_rel_gap": 0, "time_limit": 10},
+        options={"mip_rel_gap": 0, "time_limit": _MOST_SECONDS},
     )
     if found.x is None:
         return removed, at_least
     if round(found.fun) < removed.sum():
         removed = np.isin(np.arange(len(removed)), rows[found.x > 0.5])
-    return removed, max(at_least, int(np.ceil(found.mip_dual_bound - 1e-4)))
+    return removed, max(at_least, int(np.ceil(max(found.mip_dual_bound, 0) - 1e-4)))
 
 
 def is_separable(

@@ -8,8 +8,7 @@ import numpy as np
 from fewpoints.compiled.jit import Array, formula
 from fewpoints.compiled.lanes import Lanes
 from fewpoints.spaces.base import Neighbours
-from fewpoints.spaces.front_runner import BEYOND_CEILING, UNDECIDED, front_runners, median_row
-from fewpoints.spaces.shortlist import Pairs
+from fewpoints.spaces.front_runner import UNDECIDED, front_runners, median_row
 from fewpoints.spaces.sums import Estimate, SumSpace, norm_of, total_of
 from fewpoints.spaces.vectors import Dense, Vectors
 
@@ -103,22 +102,6 @@ class Euclidean(SumSpace):
             found = super().nearest(rows.take(rest), references, ceiling[rest])
             distances[rest], indices[rest] = found.distances[:, 0], found.indices[:, 0]
         return Neighbours(distances[:, None], indices[:, None])
-
-    def within(self, rows: Vectors, references: Vectors, radius: float) -> Pairs:
-        # Ruling a row out as a whole is several times as fast as listing its pairs.
-        if (
-            rows is references
-            or len(references) < 256
-            or not self._suits_front_runners(rows, references)
-        ):
-            return super().within(rows, references, radius)
-        with np.errstate(over="ignore", under="ignore"):
-            ceiling = self.to_totals(np.full(len(rows), radius))
-        near = front_runners(rows, references, ceiling) != BEYOND_CEILING
-        near[0] = True  # A search needs a row.
-        places = np.flatnonzero(near).astype(np.int32)
-        pairs = super().within(rows.take(places), references, radius)
-        return pairs._replace(rows=places[pairs.rows])
 
     def nearest_if_plain(self, rows: Vectors, references: Vectors) -> Array:
         if self._suits_front_runners(rows, references):

@@ -10,8 +10,6 @@ from sklearn.utils import check_random_state
 
 from fewpoints.spaces.parameters import is_whole, share
 
-__all__ = ["FiniteDistribution", "coreset_lower_bound", "hard_distribution"]
-
 
 def coreset_lower_bound(n_points: int, epsilon: float = 0.5) -> NDArray[Any]:
     """Return points of which every ``epsilon``-approximation needs them all.

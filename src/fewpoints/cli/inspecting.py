@@ -1,0 +1,30 @@
+"""The ``inspect`` command."""
+
+from pathlib import Path
+
+from fewpoints.cli import measures
+from fewpoints.cli.measures import Facts
+from fewpoints.cli.querying import layout_of, open_model
+from fewpoints.estimators.table import classifier_of
+
+
+def inspect_file(path: Path) -> Facts:
+    """Say what a model is and needs, and what its fit found."""
+    model = open_model(path)
+    core, recorded = classifier_of(model), dict(getattr(model, "fit_summary_", {}))
+    layout = None if core._searcher[0].takes == "matrix" else layout_of(model)
+    if not recorded.pop("rows_digest", None):
+        recorded = {
+            "certificate": core._evidence and measures.of_certificate(core.certificate()),
+            "no_certificate": None
+            if core._evidence
+            else "Run evaluate on rows that it has never seen.",
+        }
+    return measures.of_model(model) | {
+        "kind": layout.kind if layout else "precomputed",
+        "columns": layout and layout.names,
+        "n_features": getattr(model, "n_features_in_", None),
+        "n_bytes": path.stat().st_size,
+        **recorded,
+        "support": core.support_.tolist(),
+    }

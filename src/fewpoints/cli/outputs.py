@@ -1,0 +1,40 @@
+"""Refusing, before any work, an output that could not be written or would destroy something."""
+
+import os
+from pathlib import Path
+
+from fewpoints.files.model_archive import is_model_file
+
+
+def check_output(output: Path | None, *others: str | Path | None) -> None:
+    """Raise unless the file can be written, and is none of the others."""
+    if output is None:
+        return
+    if output.is_dir() or not output.parent.is_dir():
+        raise ValueError(f"Cannot write to {output}: name a file in a folder that exists.")
+    if not os.access(output if output.exists() else output.parent, os.W_OK):
+        raise ValueError(f"Cannot write to {output}: permission denied.")
+    for other in map(Path, filter(None, others)):
+        are_both_there = output.exists() and other.exists()
+        if output.samefile(other) if are_both_there else output.resolve() == other.resolve():
+            raise ValueError(f"Writing would overwrite {other}. Choose another name.")
+
+
+def _holds_something(output: Path) -> bool:
+    return output.is_file() and output.stat().st_size > 0
+
+
+def check_model_output(output: Path | None, *others: str | Path | None) -> None:
+    """Do that, and let a model replace only another model."""
+    check_output(output, *others)
+    if output and _holds_something(output) and not is_model_file(output):
+        raise ValueError(
+            f"Saving would overwrite {output}, which is no model. Choose another name."
+        )
+
+
+def check_page_output(output: Path | None, *others: str | Path | None) -> None:
+    """Do that, and let a page replace only another page."""
+    check_output(output, *others)
+    if output and _holds_something(output) and output.suffix.lower() not in (".html", ".htm"):
+        raise ValueError(f"The report would overwrite {output}. Give it a name that ends in .html.")

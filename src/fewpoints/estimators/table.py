@@ -1,0 +1,194 @@
+"""A classifier together with the preprocessing of a table."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from fewpoints.compiled.jit import Array
+from fewpoints.errors import renumbered
+from fewpoints.estimators.base import KeptRowsClassifier
+from fewpoints.estimators.span import SpanClassifier
+from fewpoints.estimators.table_encoder import TableEncoder, as_cells
+from fewpoints.labels import check_weights
+from fewpoints.spaces.base import is_table
+from fewpoints.spaces.parameters import flag, is_whole
+
+_SHARED = "classes_", "support_", "prototype_labels_", "suspects_", "path_", "margin_"
+
+
+def _passed_on(name: str) -> Any:
+    """Return a method that encodes X, and calls the classifier's method of that name."""
+
+    def method(self: "TableClassifier", X: Any, *arguments: Any, **options: Any) -> Any:
+        encoded = self.encode(X)
+        return getattr(self.estimator_, name)(encoded, *arguments, **options)
+
+    def exists(self: "TableClassifier") -> bool:
+        return hasattr(getattr(self, "estimator_", None) or self._classifier(), name)
+
+    method.__name__, method.__doc__ = name, f"Encode X, and call the classifier's ``{name}``."
+    return available_if(exists)(method)
+
+
+class TableClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """Fill gaps, standardise numbers and encode categories, and then classify.
+
+    A missing number becomes its column's median. Each of a column's 200 commonest categories
+    gets a 0/1 column, and any other value has none set. A missing category is one of its own if
+    the training rows have such gaps, and otherwise the commonest.
+
+    Parameters
+    ----------
+    estimator : a classifier of this package, optional
+        By default, ``SpanClassifier()``.
+    scale : bool, default=True
+        Give each numeric column mean 0 and variance 1.
+    categorical : list of names or positions, optional
+        Columns of numbers that are categories. Columns of text or flags always are.
+
+    Attributes
+    ----------
+    estimator_ : the classifier, fitted on the encoded rows
+    prototypes_ : ndarray of shape (n_kept, n_features)
+        The kept rows as they were given.
+    classes_, support_, prototype_labels_, suspects_, path_, margin_
+        The classifier's, where it has them.
+
+    Examples
+    --------
+    >>> X = [[150.0, "red"], [None, "red"], [3000.0, "green"], [2800.0, "Green"]]
+    >>> model = TableClassifier().fit(X, ["apple", "apple", "melon", "melon"])
+    >>> model.predict([[2500.0, "green"], [None, "RED"]]).tolist()
+    ['melon', 'apple']
+    """
+
+    def __init__(
+        self, estimator: Any = None, *, scale: bool = True, categorical: Sequence[Any] | None = None
+    ) -> None:
+        self.estimator = estimator
+        self.scale = scale
+        self.categorical = categorical
+
+    def _classifier(self) -> Any:
+        return SpanClassifier(random_state=0) if self.estimator is None else self.estimator
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
+        """Learn the encoding from the rows of positive weight, and fit the classifier."""
+        if not isinstance(self._classifier(), KeptRowsClassifier):
+            raise TypeError(f"estimator must be a classifier of fewpoints, not {self.estimator!r}.")
+        cells, columns = as_cells(X), BaseEstimator()
+        validate_data(columns, X if is_table(X) else _shape_of(cells), skip_check_array=True)
+        present = np.flatnonzero(check_weights(sample_weight, len(cells)))
+        with renumbered(present if len(present) else range(len(cells))):
+            rows = cells[present] if 0 < len(present) < len(cells) else cells
+            encoder = TableEncoder.of(rows, self._places(columns), flag("scale", self.scale))
+        estimator = clone(self._classifier()).fit(encoder.transform(cells), y, sample_weight)
+        # The encoding has read every row, so no compression bound covers the model.
+        estimator._evidence = None
+        kept = cells[estimator.support_]
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)
+        self.__dict__.update(vars(columns), estimator_=estimator, _encoder=encoder)
+        self.prototypes_ = _as_array(kept) if isinstance(kept, pl.DataFrame) else kept
+        return self
+
+    def _places(self, columns: Any) -> list[int]:
+        names = list(getattr(columns, "feature_names_in_", ()))
+        wanted = [self.categorical] if isinstance(self.categorical, str) else self.categorical
+        places: list[Any] = [
+            names.index(each) if each in names else each
+            for each in (() if wanted is None else wanted)
+        ]
+        for place in places:
+            if not (is_whole(place) and 0 <= place < columns.n_features_in_):
+                raise ValueError(f"categorical names {place!r}, which is no column of X.")
+        return places
+
+    def encode(self, X: Any) -> Array:
+        """Return the rows as the classifier sees them. Named columns may come in any order."""
+        return self._encoder_for(X, TableEncoder.transform)  # type: ignore[no-any-return]
+
+    def _encoder_for(self, X: Any, step: Callable[[TableEncoder, Any], Any]) -> Any:
+        check_is_fitted(self, "estimator_")
+        if is_table(X) and hasattr(self, "feature_names_in_"):
+            names, given = self.feature_names_in_.tolist(), set(X.columns)
+            if missing := [name for name in names if name not in given]:
+                raise ValueError(f"X has no column {missing[0]!r}, which the model needs.")
+            X = X if list(X.columns) == names else X[names]
+        cells = as_cells(X)
+        if cells.shape[1] != self.n_features_in_:
+            raise ValueError(
+                f"X has {cells.shape[1]} features, but TableClassifier is expecting "
+                f"{self.n_features_in_} features as input."
+            )
+        return step(self._encoder, cells)
+
+    def irregular(self, X: Any) -> tuple[Array, Array]:
+        """Count for each column the values that are missing, and those of no known category."""
+        return self._encoder_for(X, TableEncoder.irregular)  # type: ignore[no-any-return]
+
+    predict = _passed_on("predict")
+    predict_proba = _passed_on("predict_proba")
+    decision_function = _passed_on("decision_function")
+    kneighbors = _passed_on("kneighbors")
+    explain = _passed_on("explain")
+
+    def _unseen(self, X: Any) -> Array:
+        if X is None:
+            raise ValueError(
+                "No compression bound covers a model whose preprocessing was fitted on the same "
+                "rows. Pass labelled rows that it has never seen, as certificate(X_unseen, "
+                "y_unseen)."
+            )
+        return self.encode(X)
+
+    def certificate(self, X_unseen: Any = None, y_unseen: Any = None, **options: Any) -> Any:
+        """Return the classifier's certificate from unseen rows, without which there is none."""
+        encoded = self._unseen(X_unseen)
+        return self.estimator_.certificate(encoded, y_unseen, **options)
+
+    def class_certificates(self, X_unseen: Any = None, y_unseen: Any = None, **options: Any) -> Any:
+        """Return the classifier's certificates for each class, from unseen rows."""
+        encoded = self._unseen(X_unseen)
+        return self.estimator_.class_certificates(encoded, y_unseen, **options)
+
+    def __getattr__(self, name: str) -> Any:
+        if name in _SHARED and "estimator_" in vars(self):
+            return getattr(self.estimator_, name)
+        raise AttributeError(f"This TableClassifier has no attribute {name!r}.")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+
+def _shape_of(cells: Any) -> Array:
+    return np.empty((1, cells.shape[1]))
+
+
+def _as_array(rows: pl.DataFrame) -> Array:
+    if all(each.is_numeric() for each in rows.dtypes):
+        return rows.cast(pl.Float64).to_numpy().copy()
+    plain = rows.select(
+        each if each.dtype.is_numeric() and each.dtype != pl.Decimal else each.cast(pl.String)
+        for each in rows
+    )
+    return np.array(plain.rows(), object)
+
+
+def classifier_of(model: Any) -> Any:
+    """Return the classifier inside a model, fitted if the model is."""
+    if isinstance(model, TableClassifier):
+        return getattr(model, "estimator_", None) or model._classifier()
+    return model
+
+
+def encoded(model: Any, X: Any) -> Any:
+    """Return examples as a model's classifier sees them."""
+    return model.encode(X) if isinstance(model, TableClassifier) else X

@@ -1,0 +1,64 @@
+"""What a reader returns: a grid of cells, or a collection of whole examples."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal
+
+import polars as pl
+
+from fewpoints.compiled.jit import Array
+from fewpoints.files.source import Source
+
+Kind = Literal["table", "histograms", "sparse", "series", "sets", "strings"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Contents:
+    """What every format has."""
+
+    source: Source
+    format: str
+    # Each row's number in the file, from 1, as a spreadsheet or an editor shows it.
+    numbers: Array
+    # Returns a file like this one, with just the rows of those numbers.
+    extract: Callable[[Array], bytes]
+    # What the format says that the examples are.
+    kind: Kind | None = None
+    notes: tuple[str, ...] = ()
+    row_noun: str = "Row"
+
+    def place(self, number: int) -> str:
+        """Return how messages refer to a row."""
+        return f"{self.row_noun} {number} of {self.source.name}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Grid(Contents):
+    """The cells below any title, trimmed, with null for empty. Blank rows are left out."""
+
+    cells: pl.DataFrame
+    titles: tuple[int, ...] = ()
+    # Given where the format declares its columns. Otherwise the first row may be a header.
+    names: tuple[str | None, ...] | None = None
+    # Where the format puts the label, if not last.
+    label: int | None = None
+
+    @cached_property
+    def first(self) -> tuple[str | None, ...]:
+        """The headings, or what may be the headings."""
+        return self.cells.row(0) if self.names is None else self.names
+
+    def trimmed(self) -> "Grid":
+        """Return the grid without the columns that have neither a heading nor a value."""
+        used = [column.name for column in self.cells if column.null_count() < len(column)]
+        return self if self.names is not None else replace(self, cells=self.cells.select(used))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Collection(Contents):
+    """Examples that have no named columns, with their labels as text if there are any."""
+
+    examples: Any
+    labels: pl.Series | None
+    label_title: str

@@ -1,0 +1,50 @@
+"""One reader for each format. A file is known by its content, unless it is named .csv or .tsv."""
+
+import io
+import re
+import zipfile
+from pathlib import Path
+
+from fewpoints.files.contents import Contents
+from fewpoints.files.formats import arff, arrays, delimited, libsvm, parquet, samples, ts, workbook
+from fewpoints.files.source import Source, Text, read_bytes
+
+_MEANINGFUL_LINE = re.compile(r"^[ \t]*([^\s#%].*)", re.MULTILINE)
+_OLD_OR_LOCKED_WORKBOOK = b"\xd0\xcf\x11\xe0"
+
+
+def read(source: Source) -> Contents:
+    """Read a file, or a bundled sample."""
+    is_sample = source.name.startswith("sample:")
+    content = samples.as_file(source.name) if is_sample else read_bytes(source)
+    if content.startswith(b"PAR1") and (content.endswith(b"PAR1") or b"\0" in content[:1000]):
+        return parquet.read(source, content)
+    if content.startswith(b"\x93NUMPY"):
+        return arrays.read_npy(source, content)
+    if content.startswith(b"PK\x03\x04"):
+        return _read_archive(source, content)
+    if content.startswith(_OLD_OR_LOCKED_WORKBOOK):
+        raise ValueError(f"{source.name} is an old or locked workbook. Save it as xlsx or CSV.")
+    if source.sheet is not None:
+        raise ValueError(f"{source.name} is no workbook, so --sheet does not apply.")
+    text = Text.of(source, content)
+    if Path(source.name).suffix.lower() not in (".csv", ".tsv") and source.separator is None:
+        found = _MEANINGFUL_LINE.search(text.written[: 2**20].replace("\r", "\n"))
+        line = found[1] if found else ""
+        if re.match(r"@(relation|attribute)\s", line, re.IGNORECASE):
+            return arff.read(text)
+        if re.match(r"@(problemname|timestamps|missing|univariate|data)\b", line, re.IGNORECASE):
+            return ts.read(text)
+        if libsvm.recognises(text.written):
+            return libsvm.read(text)
+    return delimited.read(text)
+
+
+def _read_archive(source: Source, content: bytes) -> Contents:
+    try:
+        archive = zipfile.ZipFile(io.BytesIO(content))
+    except zipfile.BadZipFile as error:
+        raise ValueError(f"{source.name} is damaged or cut short ({error}).") from None
+    if all(name.endswith(".npy") for name in archive.namelist()):
+        return arrays.read_npz(source, content, archive)
+    return workbook.read(source, content, archive)

@@ -1,0 +1,217 @@
+"""CSV and TSV as people save them, and the UCR archive's TSV."""
+
+import csv
+import io
+import re
+from collections import Counter
+from dataclasses import replace
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fewpoints.compiled.jit import Array
+from fewpoints.files.contents import Grid
+from fewpoints.files.numerals import is_numeral, is_word
+from fewpoints.files.source import MOST_BYTES, Source, Text, check_shape
+from fewpoints.files.spreadsheets import FORMULA, as_csv, guarded
+
+_HEAD_CHARACTERS, _HEAD_RECORDS = 2**22, 60
+_QUOTED = r'^"([^"]|"")*"$'
+
+
+def read(text: Text) -> Grid:
+    """Read the cells as text."""
+    source, plain = text.source, text.plain()
+    if "\0" in plain[:_HEAD_CHARACTERS]:
+        raise ValueError(f"{source.name} is not {source.encoding} text. Name its --encoding.")
+    csv.field_size_limit(MOST_BYTES)  # A cell may hold a whole series.
+    try:
+        source = source._replace(separator=_separator(source, plain[:_HEAD_CHARACTERS]))
+        grid = _parse(text._replace(source=source), plain)
+    except csv.Error as error:
+        raise ValueError(f"{source.name} cannot be read as CSV ({error}).") from None
+    return _as_archive(grid) if _is_from_ucr(grid) else grid
+
+
+def _is_from_ucr(grid: Grid) -> bool:
+    """Tell whether each row is a whole number for a label, and then a series."""
+    source, cells = grid.source, grid.cells[:_HEAD_RECORDS]
+    if (
+        source.separator != "\t"
+        or source.header
+        or cells.width < 9
+        or any(map(is_word, grid.first))
+    ):
+        return False
+    if not cells[:, 0].str.contains(r"^[+-]?[0-9]+(\.0*)?$").fill_null(False).all():
+        return False
+    if re.search(r"_(TRAIN|TEST)\b", Path(source.name).name):
+        return True
+    last = grid.trimmed().cells[:_HEAD_RECORDS, -1]
+    measured = last.str.contains(r"(?i)^[+-]?[0-9]*\.[0-9]*[1-9]|^nan$").fill_null(True)
+    return bool(2 * measured.sum() > len(last) and grid.cells[:, 0].n_unique() < len(grid.cells))
+
+
+def _as_archive(grid: Grid) -> Grid:
+    return replace(
+        grid, format="UCR .tsv", kind="series", label=0, names=(None,) * grid.cells.width
+    )
+
+
+def _first_records(head: str, separator: str) -> list[list[str]]:
+    records = csv.reader(io.StringIO(head), delimiter=separator)
+    return list(islice(filter(None, records), _HEAD_RECORDS))
+
+
+def _regular_rows(records: list[list[str]]) -> int:
+    """Count the rows of the commonest width above one, if they are the greater part."""
+    count = max(Counter(len(record) for record in records if len(record) > 1).values(), default=0)
+    return count if 2 * count >= len(records) else 0
+
+
+def _separator(source: Source, head: str) -> str:
+    """Return the separator that cuts the rows most evenly, and raise if two do as well."""
+    if source.separator is not None:
+        separator = "\t" if source.separator in ("tab", r"\t") else source.separator
+        if len(separator.encode()) != 1 or separator in '"\n':
+            raise ValueError(f"--separator takes one character or 'tab', not {separator!r}.")
+        return separator
+    scores = {mark: _regular_rows(_first_records(head, mark)) for mark in "\t;|,"}
+    # A bare quotation mark would swallow the rows after it.
+    by_line = [line.split("\t") for line in head.split("\n", _HEAD_RECORDS)[:_HEAD_RECORDS] if line]
+    scores["\t"] = max(scores["\t"], _regular_rows(by_line))
+    best = max(scores, key=scores.__getitem__)
+    if not scores[best]:
+        return ";" if source.decimal_comma else ","
+    if best in ";|" and scores[best] == scores[","]:
+        cells = (cell for record in _first_records(head, best) for cell in record)
+        if not all(is_numeral(cell) for cell in cells if "," in cell):
+            raise ValueError(
+                f"The cells of {source.name} could be separated by {best!r} or by ','. "
+                "Say which with --separator."
+            )
+    return best
+
+
+def _is_title(record: list[str], width: int) -> bool:
+    filled = [cell for cell in record if cell.strip()]
+    few = len(filled) <= width // 2 and (len(filled) < 3 or len(record) < width)
+    return few and not any(map(is_numeral, filled))
+
+
+def _parse(text: Text, plain: str) -> Grid:
+    source = text.source
+    head, separator = plain[:_HEAD_CHARACTERS], source.separator or ","
+    records = _first_records(head, separator)
+    width = max(Counter(map(len, records)).items(), key=lambda item: item[::-1], default=(1,))[0]
+    in_use = {place for record in records for place, cell in enumerate(record[:width]) if cell}
+    lines = io.StringIO(head)
+    start, skipped, titles = 0, 0, []
+    for record in csv.reader(iter(lines.readline, ""), delimiter=separator):
+        if "".join(record).strip():
+            if source.header is False or not _is_title(record, len(in_use)):
+                break
+            titles.append(skipped + 1)
+        start, skipped = lines.tell(), skipped + 1
+    else:
+        raise ValueError(f"{source.name} holds no table.")
+    if len(record) < width:
+        raise _misshapen(source, skipped + 1, len(record), width)
+    check_shape(source.name, plain.count("\n"), len(record))
+    cells, has_quoting = _cells(source, plain[start:], len(record), skipped)
+    filled = cells.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
+    return Grid(
+        source=source,
+        format="TSV" if separator == "\t" else "CSV",
+        numbers=np.flatnonzero(filled.to_numpy()) + skipped + 1,
+        extract=partial(_extract, text, has_quoting),
+        cells=cells.filter(filled),
+        titles=tuple(titles),
+    )
+
+
+def _cells(source: Source, text: str, width: int, skipped: int) -> tuple[pl.DataFrame, bool]:
+    """Return the cells, and whether quotation marks enclose cells."""
+    separator = source.separator or ","
+    schema = {f"column_{column}": pl.String for column in range(width)}
+    has_quoting = not (separator == "\t" and _has_bare_quotes(text, width))
+    try:
+        cells = pl.read_csv(
+            text.encode(),
+            has_header=False,
+            separator=separator,
+            quote_char='"' if has_quoting else None,
+            schema=schema,
+        )
+    except pl.exceptions.PolarsError:
+        raise _malformed(source, text, width, skipped) from None
+    if has_quoting and f'{separator} "' in text:
+        cells = cells.select(pl.all().str.replace(r'^ +"(.*)" *$', "$1"))
+    if any(f"'{sign}" in text for sign in "=+-@"):  # As guarded cells are written.
+        cells = cells.select(pl.all().str.replace(f"(?s)^'({FORMULA})", "$1"))
+    return cells.select(pl.all().str.strip_chars().replace("", None)), has_quoting
+
+
+def _has_bare_quotes(text: str, width: int) -> bool:
+    """Tell whether each line is a row, and quotation marks are just text, as in much TSV."""
+    if '"' not in text:
+        return False
+    lines = [line.split("\t") for line in text.split("\n") if '"' in line]
+    is_regular = all(len(cells) == width for cells in lines)
+    marked = (cell.strip() for cells in lines for cell in cells if '"' in cell)
+    return is_regular and not all(re.match(_QUOTED, cell) for cell in marked)
+
+
+def _extract(text: Text, has_quoting: bool, numbers: Array) -> bytes:
+    """Copy rows as they were written, apart from cells that a spreadsheet would run."""
+    lines, separator = (
+        io.StringIO(text.written, newline="").readlines(),
+        text.source.separator or ",",
+    )
+    quoting: Any = csv.QUOTE_MINIMAL if has_quoting else csv.QUOTE_NONE
+    records = csv.reader(lines, delimiter=separator, quoting=quoting)
+    wanted, start, kept = set(numbers.tolist()), 0, []
+    for number, record in enumerate(records, 1):
+        if number in wanted:
+            written = "".join(lines[start : records.line_num])
+            if (safe := list(map(guarded, record))) != record and not text.source.verbatim:
+                ending = written[len(written.rstrip("\r\n")) :]
+                written = (
+                    as_csv([safe], separator)[:-1] if has_quoting else separator.join(safe)
+                ) + ending
+            kept.append(written)
+        start = records.line_num
+    return text.encoded("".join(kept))
+
+
+def _misshapen(source: Source, number: int, found: int, width: int) -> ValueError:
+    return ValueError(
+        f"Row {number} of {source.name} has {found} cells, but the table has {width} columns. "
+        f"Each row needs them all, with quotes around a cell that holds {source.separator!r}."
+    )
+
+
+def _malformed(source: Source, text: str, width: int, number: int) -> ValueError:
+    """Find the row that the fast reader refused without naming."""
+    separator, lines = source.separator or ",", io.StringIO(text)
+    quoted = re.compile(f'(^|{re.escape(separator)})"([^"]|"")*"')
+    start = 0
+    try:
+        for record in csv.reader(iter(lines.readline, ""), delimiter=separator, strict=True):
+            if len(record) > width:
+                return _misshapen(source, number + 1, len(record), width)
+            if '"' in quoted.sub("", text[start : lines.tell()]):
+                break
+            start, number = lines.tell(), number + 1
+        else:
+            return ValueError(f"{source.name} cannot be read as CSV.")
+    except csv.Error:
+        pass  # An opening quote is never closed, or is closed in mid-cell.
+    return ValueError(
+        f"Row {number + 1} of {source.name} has a quotation mark out of place. "
+        'Put quotes around its cell, and write the mark itself as "".'
+    )

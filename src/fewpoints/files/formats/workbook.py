@@ -1,0 +1,100 @@
+"""xlsx, through calamine, which keeps every digit. A sheet is then read as CSV would be."""
+
+import io
+import re
+import zipfile
+import zlib
+from dataclasses import replace
+from typing import Any
+
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
+
+from fewpoints.compiled.jit import Array
+from fewpoints.files.contents import Grid
+from fewpoints.files.formats import delimited
+from fewpoints.files.source import MOST_BYTES, Source, Text, check_unpacked, too_large
+from fewpoints.files.spreadsheets import as_csv, as_workbook
+
+_MOST_CELLS = 50_000_000
+
+
+def read(source: Source, content: bytes, archive: zipfile.ZipFile) -> Grid:
+    """Read the sheet that is named, or else the only one with a table."""
+    if "xl/workbook.xml" not in archive.namelist():
+        raise ValueError(
+            f"{source.name} is an archive, but neither xlsx nor .npz. Unpack it, or save it as one "
+            "of those."
+        )
+    check_unpacked(source.name, archive, MOST_BYTES)
+    try:
+        _check_extent(source, archive)
+        name, rows = _sheet(source, CalamineWorkbook.from_filelike(io.BytesIO(content)))
+    except (CalamineError, zipfile.BadZipFile, zlib.error) as error:
+        raise ValueError(f"{source.name} cannot be read as a workbook ({error}).") from None
+
+    def extract(numbers: Array) -> bytes:
+        return as_workbook([rows[number - 1] for number in numbers], name)
+
+    text = as_csv([_written(cell, source) for cell in row] for row in rows)
+    grid = delimited.read(Text(source._replace(separator=","), text, ""))
+    return replace(grid, format=f"xlsx, sheet {name!r}", extract=extract)
+
+
+def _written(cell: Any, source: Source) -> str:
+    if not isinstance(cell, float):
+        return str(cell).upper() if isinstance(cell, bool) else str(cell)
+    text = repr(cell).removesuffix(".0")
+    return text.replace(".", ",") if source.decimal_comma else text
+
+
+def _check_extent(source: Source, archive: zipfile.ZipFile) -> None:
+    """Refuse a sheet with a cell so far out that the reader would run out of memory."""
+    for name in archive.namelist():
+        if re.fullmatch(r"xl/worksheets/[^/]+\.xml", name):
+            with archive.open(name) as sheet:
+                found = re.search(rb'dimension ref="\w+:([A-Z]+)(\d+)"', sheet.read(4096))
+            if found:
+                width = sum(
+                    (letter - 64) * 26**place for place, letter in enumerate(found[1][::-1])
+                )
+                if (count := width * int(found[2])) > _MOST_CELLS:
+                    raise too_large(source.name, f"a sheet of {count:,} cells", _MOST_CELLS)
+
+
+def _sheet(source: Source, book: CalamineWorkbook) -> tuple[str, list[Any]]:
+    sheets = [each for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
+    if source.sheet is None:
+        shown = {
+            each.name: book.get_sheet_by_name(each.name, load_merged_cells=True)
+            for each in sheets
+            if each.visible == SheetVisibleEnum.Visible
+        }
+        filled = [name for name, sheet in shown.items() if sheet.height]
+        names = [
+            name for name in filled if min(shown[name].height, shown[name].width) > 1
+        ] or filled
+    else:
+        names = [each.name for each in sheets if each.name.casefold() == source.sheet.casefold()]
+        shown = {name: book.get_sheet_by_name(name, load_merged_cells=True) for name in names}
+    if len(names) == 1:
+        return names[0], _rows(shown[names[0]])
+    if not names and source.sheet is None:
+        raise ValueError(f"{source.name} holds no table.")
+    listing = ", ".join(map(repr, names or [each.name for each in sheets]))
+    raise ValueError(f"{source.name} has the sheets {listing}. Choose one with --sheet.")
+
+
+def _rows(sheet: CalamineSheet) -> list[Any]:
+    """Return the cells. One that is merged down a column stands in each of its rows."""
+    rows = sheet.to_python(skip_empty_area=False)
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
+        if left == right and top < len(rows) and left < len(rows[top]):
+            for row in rows[top + 1 : bottom + 1]:
+                row[left] = rows[top][left]
+    return rows

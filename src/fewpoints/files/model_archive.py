@@ -1,0 +1,108 @@
+"""The model file's container: an ``.npz`` of plain arrays and one JSON header, with a checksum."""
+
+import hashlib
+import json
+import os
+import zipfile
+import zlib
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from fewpoints.compiled.jit import Array
+from fewpoints.files.atomic import replacing
+
+FORMAT_VERSION = 1
+MOST_BYTES, MOST_HEADER_BYTES = 2_000_000_000, 100_000_000
+# What NumPy's own preamble may add to an array.
+_PREAMBLE = 2**14
+
+FilePath = str | os.PathLike[str]
+DAMAGE = (
+    *(ValueError, TypeError, LookupError, AttributeError, EOFError, OSError, RuntimeError),
+    *(MemoryError, OverflowError, zipfile.BadZipFile, zlib.error),
+)
+
+
+class _RefusalError(ValueError):
+    """A file may be sound, but is not for this release to read."""
+
+
+def damaged(path: FilePath, error: Exception) -> ValueError:
+    """Return the refusal of a file that is not as it was written."""
+    return ValueError(f"{path} is not a fewpoints model file, or is damaged ({error}).")
+
+
+def _checksum(header: dict[str, Any], arrays: Sequence[Array]) -> str:
+    digest = hashlib.sha256(json.dumps(header, sort_keys=True).encode())
+    for array in arrays:
+        digest.update(f"{array.dtype.str}{array.shape}".encode())
+        digest.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
+    return digest.hexdigest()
+
+
+def _check_size(subject: str, n_bytes: int, n_header_bytes: int) -> None:
+    if n_bytes > MOST_BYTES or n_header_bytes > MOST_HEADER_BYTES:
+        raise _RefusalError(
+            f"{subject} is too large: {n_bytes:,} bytes unpacked. A model file holds at most "
+            f"{MOST_BYTES:,}, of which {MOST_HEADER_BYTES:,} may be text."
+        )
+
+
+def write(path: FilePath, content: dict[str, Any], arrays: Sequence[Array]) -> None:
+    """Write the file, whole or not at all."""
+    sizes = [array.nbytes for array in arrays]
+    header = {"format": "fewpoints", "version": FORMAT_VERSION, **content, "sizes": sizes}
+    text = json.dumps(header | {"sha256": _checksum(header, arrays)}).encode()
+    _check_size(
+        "The model", sum(sizes) + len(text) + _PREAMBLE * (len(sizes) + 1), len(text) + _PREAMBLE
+    )
+    members = {f"array_{position}": array for position, array in enumerate(arrays)}
+    with replacing(path) as file:
+        np.savez_compressed(
+            file, allow_pickle=False, header=np.frombuffer(text, np.uint8), **members
+        )
+
+
+def read(path: FilePath) -> tuple[dict[str, Any], list[Array]]:
+    """Return the header and the arrays. Sizes are checked before anything is unpacked."""
+    with open(path, "rb") as file:
+        try:
+            with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+                return _checked(path, archive)
+        except _RefusalError:
+            raise
+        except DAMAGE as error:
+            raise damaged(path, error) from None
+
+
+def _checked(path: FilePath, archive: Any) -> tuple[dict[str, Any], list[Array]]:
+    sizes = {member.filename: member.file_size for member in archive.zip.infolist()}
+    if "header.npy" not in sizes:
+        raise ValueError("it has no header")
+    _check_size(str(path), sum(sizes.values()), sizes.pop("header.npy"))
+    header = json.loads(archive["header"].tobytes())
+    if header["format"] != "fewpoints":
+        raise ValueError("it has another format")
+    if header["version"] > FORMAT_VERSION:
+        raise _RefusalError(
+            f"{path} has format version {header['version']}, and this release reads up to "
+            f"{FORMAT_VERSION}. Upgrade fewpoints to open it."
+        )
+    stated = {f"array_{position}.npy": size for position, size in enumerate(header["sizes"])}
+    if set(sizes) != set(stated) or any(sizes[name] > stated[name] + _PREAMBLE for name in sizes):
+        raise ValueError("its arrays are not of the number and sizes that it states")
+    arrays = [archive[name] for name in stated]
+    if header.pop("sha256") != _checksum(header, arrays):
+        raise ValueError("it was altered after it was saved")
+    return header, arrays
+
+
+def is_model_file(path: FilePath) -> bool:
+    """Tell whether a file is a model that this release can read."""
+    try:
+        read(path)
+    except ValueError:
+        return False
+    return True

@@ -1,0 +1,299 @@
+import datetime
+from pathlib import Path
+
+import numpy as np
+import openpyxl
+import polars as pl
+import pytest
+from scipy import sparse
+
+from fewpoints import load
+from fewpoints.files import source
+from tests.cli.running import error, facts, run
+
+RNG = np.random.default_rng(0)
+CODES = np.arange(30) % 3
+X, Y = RNG.normal(size=(30, 10)) * 1e-7 + 1e-6 * CODES[:, None], (CODES + 1).astype(str)
+NAMES = [f"v{n}" for n in range(10)]
+ROWS = list(zip(X.tolist(), Y.tolist(), strict=True))
+RAGGED = [row[: 4 + n % 5] for n, row in enumerate(X)]
+SETS = [row[: 4 + n % 4 * 2].reshape(-1, 2) for n, row in enumerate(X)]
+WORDS = [f"{'aaaa bbbb cccc'.split()[code]} it's {n}" for n, code in enumerate(CODES)]
+
+
+def joined(values, separator=","):
+    return separator.join(map(repr, np.ravel(values).tolist()))
+
+
+def lines(*parts):
+    text = "".join(f"{line}\n" for part in parts for line in part)
+    return lambda path: path.write_text(text, "utf-8")
+
+
+def workbook(rows):
+    def write(path):
+        book = openpyxl.Workbook()
+        book.active.append(["Read me"])
+        sheet = book.create_sheet("Data")
+        for row in rows:
+            sheet.append(row)
+        book.save(path)
+
+    return write
+
+
+def arff(*attributes):
+    return ["% note", "@RELATION test", *attributes, "@attribute class {1,2,3}", "", "@DATA"]
+
+
+def offsets(examples):
+    return np.cumsum([0, *map(len, examples)])
+
+
+def labelled(examples):
+    return zip(examples, Y, strict=True)
+
+
+CSR, NUMERIC = sparse.csr_array(X), [f"@attribute '{name}' REAL" for name in NAMES]
+TS = ["# note", "@problemName test", "@classLabel true 1 2 3", "@data"]
+# Each file's kind of data, its examples, and what writes it.
+FILES = {
+    "a.csv": ("table", X, lines([",".join([*NAMES, "y"])], (f"{joined(x)},{y}" for x, y in ROWS))),
+    "a.tsv": ("table", X, lines(joined(x, "\t") + f"\t{y}" for x, y in ROWS)),
+    "a.XLSX": (
+        "table",
+        X,
+        workbook([["Title"], [], [*NAMES, "y"], *([*x, int(y)] for x, y in ROWS)]),
+    ),
+    "a.parquet": ("table", X, pl.DataFrame(X, NAMES).with_columns(y=CODES + 1.0).write_parquet),
+    "a.arff": ("table", X, lines(arff(*NUMERIC), (f"{joined(x)}, '{y}'" for x, y in ROWS))),
+    "a.npy": ("table", X, lambda path: np.save(path, np.c_[X, CODES + 1])),
+    "a.npz": ("table", X, lambda path: np.savez(path, x_train=X, y_train=CODES + 1)),
+    "libsvm": (
+        "sparse",
+        X,
+        lines(y + "".join(f" {n}:{v!r}" for n, v in enumerate(x, 1)) for x, y in ROWS),
+    ),
+    "sparse.arff": (
+        "sparse",
+        X,
+        lines(
+            arff(*NUMERIC),
+            (
+                "{" + ", ".join(f"{n} {v}" for n, v in enumerate([*x, y]) if v != "1") + "}"
+                for x, y in ROWS
+            ),
+        ),
+    ),
+    "sparse.npz": (
+        "sparse",
+        X,
+        lambda path: np.savez(
+            path, data=CSR.data, indices=CSR.indices, indptr=CSR.indptr, shape=CSR.shape, y=Y
+        ),
+    ),
+    "A_TRAIN.tsv": ("series", X, lines(f"{y}\t" + joined(x, "\t") for x, y in ROWS)),
+    "padded.tsv": (
+        "series",
+        RAGGED,
+        lines(f"{y}\t" + joined(x, "\t") + "\tNaN" * (10 - len(x)) for x, y in labelled(RAGGED)),
+    ),
+    "a.ts": ("series", RAGGED, lines(TS, (f"{joined(x)}:{y}" for x, y in labelled(RAGGED)))),
+    "channels.ts": (
+        "series",
+        SETS,
+        lines(TS, (":".join([*map(joined, x.T), y]) for x, y in labelled(SETS))),
+    ),
+    "channels.arff": (
+        "series",
+        SETS,
+        lines(
+            arff("@attribute x relational", "@attribute t0 numeric", "@end x"),
+            ("'" + "\\n".join(map(joined, x.T)) + f"',{y}" for x, y in labelled(SETS)),
+        ),
+    ),
+    "series.parquet": (
+        "series",
+        RAGGED,
+        pl.DataFrame({"x": [x.tolist() for x in RAGGED], "y": Y}).write_parquet,
+    ),
+    "sets.csv": (
+        "sets",
+        SETS,
+        lines(["points,y"], (f'"{x.tolist()}",{y}' for x, y in labelled(SETS))),
+    ),
+    "sets.npz": (
+        "sets",
+        SETS,
+        lambda path: np.savez(path, points=np.concatenate(SETS), offsets=offsets(SETS), y=Y),
+    ),
+    "words.csv": ("strings", WORDS, lines(f"{x},{y}" for x, y in labelled(WORDS))),
+    "words.arff": (
+        "strings",
+        WORDS,
+        lines(
+            arff("@attribute é string"),
+            ("'" + x.replace("'", "\\'") + f"',{y}" for x, y in labelled(WORDS)),
+        ),
+    ),
+    "words.npz": ("strings", WORDS, lambda path: np.savez(path, X=WORDS, y=Y)),
+}
+
+
+def assert_holds(kept, examples):
+    for one, other in zip(kept.toarray() if sparse.issparse(kept) else kept, examples, strict=True):
+        assert one == other if isinstance(one, str) else np.allclose(one, other, 1e-15, 0)
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_each_format_is_read_whole_and_shrunk_into_itself(name):
+    kind, examples, write = FILES[name]
+    write(Path(name))
+    found = facts(f"fit {name} --method net --holdout 0 -o model")
+    model = load("model")
+    assert (found["kind"], found["n_rows"], found["n_classes"]) == (kind, 30, 3)
+    assert_holds(model.prototypes_, [examples[row] for row in model.support_])
+    assert run(f"predict model {name}").stdout.split() == Y.tolist()
+
+    shrunk = facts(f"shrink {name} --keep 6 -o small-{name}")
+    again = facts(f"evaluate model small-{name}")
+    assert (again["format"], again["n_rows"], again["accuracy"]) == (found["format"], 6, 1)
+    assert shrunk["model"] == "PrototypeClassifier"
+
+
+@pytest.mark.parametrize(
+    ("trained", "asked"),
+    [
+        ("a.csv", ["a.XLSX", "a.parquet", "a.arff", "a.tsv", "a.npy", "a.npz", "libsvm"]),
+        ("a.npz", ["a.csv", "a.parquet", "a.npy"]),
+        ("libsvm", ["sparse.npz", "a.csv", "sparse.arff"]),
+        ("A_TRAIN.tsv", ["a.csv", "a.ts", "a.arff", "a.npz", "padded.tsv", "series.parquet"]),
+        ("a.ts", ["A_TRAIN.tsv", "padded.tsv", "a.csv"]),
+        ("sets.npz", ["sets.csv"]),
+        ("words.npz", ["words.csv", "words.arff"]),
+    ],
+)
+def test_a_model_takes_its_data_in_other_formats(trained, asked):
+    for name in (trained, *asked):
+        FILES[name][2](Path(name))
+    run(f"fit {trained} --method fcnn --holdout 0 -o model")
+    for name in asked:
+        assert facts(f"predict model {name}")["predictions"] == Y.tolist(), name
+
+
+def test_libsvm_rows_need_no_label_and_may_be_narrower_or_wider():
+    Path("train").write_text("# note\n+1 1:1 3:1\n1 1:2\n-1 2:5 # remark\n-1\n")
+    run("fit train --method fcnn -o model")
+    Path("new").write_text("2:4\n1:2 9:1\n")
+    result = run("predict model new")
+    assert (result.stdout, "Left out 1 values" in result.stderr) == ("-1\n+1\n", True)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("1 1:1\n\n2 1:1\n2 1:x\n1 1:1\n", "Line 4 of file is not rising"),
+        ("1 1:1\n2 1:1\n1:5\n", "Line 3 of file has no label"),
+        ("1 1:1\n2 999999999:1\n", "the limit is 50,000,000"),
+        (
+            "@relation r\n@attribute a real\n@attribute c {x,y}\n@data\n1,x\n2,?\n",
+            "Line 6 of file has no label",
+        ),
+        (
+            "@relation r\n@attribute a real\n@attribute c {x,y}\n@data\n1,x\nz,y\n",
+            "Line 6 of file has 'z'",
+        ),
+        ("@relation r\n@attribute a real\n@attribute c {x,y}\n@data\n1,2,x\n", "3 values, for 2"),
+        ("@relation r\n@attribute a real\n", "@data"),
+        ("@problemName p\n@classLabel true a\n@data\n1,2:3:a\n", "Line 4 of file has channels"),
+        (
+            "@problemName p\n@classLabel true a\n@data\n1,?,3:a\n",
+            "Line 4 of file has a gap at step 2",
+        ),
+        ("@problemName p\n@timeStamps true\n@data\n(0,1):a\n", "time stamps"),
+        ("PAR1\0\0\0\0", "cannot be read as Parquet"),
+        ("PK\x03\x04 cut short", "damaged or cut short"),
+        ("x\0,\0y\0", "--encoding"),
+    ],
+)
+def test_a_bad_file_gets_a_message_that_names_the_place(content, message):
+    Path("file").write_text(content)
+    assert message in error("fit file")
+
+
+@pytest.mark.parametrize(
+    ("arrays", "message"),
+    [
+        ({"X": np.array([print, print]), "y": [0, 1]}, "Python objects"),
+        ({"features": X, "y": Y}, "no array 'X', only features, y"),
+        ({"X": X}, "no labels"),
+        ({"X": X, "y": Y[:5]}, "not a label for each"),
+        ({"X": X, "y": Y, "offsets": [0, 99]}, "offsets"),
+        ({"X": X, "y": np.where(CODES, CODES, np.nan)}, "Row 1 of a.npz has no label"),
+    ],
+)
+def test_a_bad_archive_is_refused(arrays, message):
+    np.savez("a.npz", **arrays)
+    assert message in error("fit a.npz")
+
+
+def test_input_past_a_limit_is_refused_unread(monkeypatch):
+    with open("huge.csv", "wb") as file:
+        file.truncate(source.MOST_BYTES + 1)
+    assert "the limit is 1,000,000,000" in error("fit huge.csv")
+    book = openpyxl.Workbook()
+    book.active["A1"] = book.active["XFD1000000"] = 1
+    book.save("far.xlsx")
+    assert "the limit is 50,000,000" in error("fit far.xlsx")
+    monkeypatch.setattr(source, "MOST_VALUES", 100)
+    for name in ("a.csv", "a.parquet", "a.arff", "a.npy"):
+        FILES[name][2](Path(name))
+        assert "the limit is 100." in error(f"fit {name}")
+
+
+def test_of_several_tables_a_sheet_must_be_chosen():
+    book = openpyxl.Workbook()
+    for sheet in (book.active, book.create_sheet("Other")):
+        for row in (["x", "y"], [0, "a"], [9, sheet.title]):
+            sheet.append(row)
+    book.save("a.xlsx")
+    assert "'Sheet', 'Other'. Choose one with --sheet" in error("fit a.xlsx")
+    assert "Other" in facts("fit a.xlsx --sheet other")["kept_by_class"]
+
+
+def test_shrink_keeps_the_types_of_a_workbooks_cells():
+    day = datetime.datetime(2020, 1, 2)
+    book = openpyxl.Workbook()
+    for row in (["x", "day", "y"], [0.5, day, "007"], [9, day, "=1+1"]):
+        book.active.append(row)
+    book.active["C3"].data_type = "s"
+    book.save("a.xlsx")
+    run("shrink a.xlsx -o b.xlsx")
+    sheet = openpyxl.load_workbook("b.xlsx").active
+    assert (list(sheet.values), sheet["C3"].data_type) == (list(book.active.values), "s")
+
+
+def test_shrink_copies_rows_as_they_were_written_but_disarms_formulas():
+    text = '\ufeffx;note;y\r\n0,50;"two\r\nlines";a\r\n-9,0;=1+1;b\r\n'
+    run("shrink data.csv --ignore note -o small.csv", text.replace("\ufeff", "\ufeffTitle;;\r\n"))
+    assert Path("small.csv").read_bytes().decode() == text.replace("=", "'=")
+    run("shrink data.csv --ignore note -o same.csv --verbatim")
+    assert Path("same.csv").read_bytes().decode() == text
+    run("fit small.csv --label note --method fcnn -o model")
+    assert "=1+1" in load("model").classes_
+    assert "should end in .csv" in error("shrink data.csv -o small.xlsx")
+    assert "overwrite" in error("shrink data.csv -o data.csv")
+
+
+def test_bare_quotation_marks_that_pair_up_do_not_join_rows():
+    text = 'a\t"one\na\ttwo"\nb\tthree\nb\t"four"\n'
+    assert facts("fit data.csv --label 1", text)["n_rows"] == 4
+
+
+def test_a_merged_cell_stands_in_each_of_its_rows():
+    book = openpyxl.Workbook()
+    for row in (["x", "y"], [0, "a"], [1], [9, "b"]):
+        book.active.append(row)
+    book.active.merge_cells("B2:B3")
+    book.save("a.xlsx")
+    assert facts("fit a.xlsx")["n_rows"] == 3

@@ -1,0 +1,42 @@
+"""The models whose files are in formats/, with the data that they were fitted on."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import fewpoints as fp
+
+FOLDER = Path(__file__).parent / "formats"
+
+_ROWS, _KINDS = np.array([[0, 0], [1, 0.5], [10, 2], [11, 3], [5, 9], [6, 9]]), list("aabbcc")
+_WORDS = ["cat", "cart", "card", "lemon", "melon", "lemons"], list("cccfff")
+_FRAME = pd.DataFrame({"u": [0, 1, 10, 11, 11, 11], "v": [0, 0.5, 2, 3, 3, 3]})
+_MIXED = pd.DataFrame({"u": [0, None, 10, 11, 5, 6], "colour": ["red", "Red", None, *["é"] * 3]})
+_SEEDED = {"random_state": 0}
+
+MODELS = {
+    "condensed": (
+        fp.CondensedClassifier(metric="minkowski", metric_params={"p": 0.5}, **_SEEDED),
+        _FRAME,
+        list("aabbba"),
+    ),
+    "optinet": (fp.CondensedClassifier("optinet", **_SEEDED), _ROWS, _KINDS),
+    "prototype": (fp.PrototypeClassifier(3, metric="levenshtein", **_SEEDED), *_WORDS),
+    "span": (fp.SpanClassifier(3, metric="levenshtein", **_SEEDED), *_WORDS),
+    "svc": (fp.SVC(kernel="poly", degree=2), _ROWS, _KINDS),
+    "coreset": (fp.CoresetSVC(kernel="poly", degree=2, **_SEEDED), _ROWS, _KINDS),
+    "table": (fp.TableClassifier(fp.SpanClassifier(4, **_SEEDED)), _MIXED, _KINDS),
+    "span-projection": (fp.SpanProjection(2, **_SEEDED), _ROWS, _KINDS),
+    "margin-projection": (fp.MarginProjection(1, **_SEEDED), _ROWS, _KINDS),
+}
+
+
+def answers(model, X):
+    """Return numbers that depend on all that a model holds."""
+    for name in ("transform", "predict_proba", "decision_function"):
+        if hasattr(model, name):
+            return getattr(model, name)(X).ravel()
+    proofs = [model.certificate(), *model.class_certificates().values()]
+    codes = model.classes_.searchsorted(model.predict(X))
+    return np.r_[model.kneighbors(X)[0].ravel(), codes, [each.error_bound for each in proofs]]

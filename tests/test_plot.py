@@ -1,0 +1,45 @@
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+from scipy import sparse
+from sklearn.datasets import load_digits, load_wine
+from sklearn.metrics import confusion_matrix
+
+from fewpoints import SVC, CondensedClassifier, PrototypeClassifier, datasets, plot
+
+DIGITS = load_digits(return_X_y=True)
+
+
+@pytest.mark.parametrize(
+    ("data", "metric", "form", "artists"),
+    [
+        (datasets.shaped_series(60, 0), "dtw", "series", "lines"),
+        (datasets.outline_points(60, 0), "hausdorff", "sets", "lines"),
+        (datasets.topic_histograms(60, 0), "jensenshannon", "histograms", "patches"),
+        (datasets.misspelt_words(60, 0), "levenshtein", "text", "texts"),
+        (DIGITS, "euclidean", "images", "images"),
+        ((sparse.csr_array(DIGITS[0]), DIGITS[1]), "euclidean", "text", "texts"),
+        (load_wine(return_X_y=True), "euclidean", "table", "patches"),
+    ],
+)
+def test_kept_examples_are_drawn_as_what_they_are(data, metric, form, artists):
+    model = PrototypeClassifier(12, metric=metric, random_state=0).fit(*data)
+    figure = plot.prototypes(model, Figure(), per_class=12)
+    assert plot.form_of(model) == form
+    assert [len(getattr(ax, artists)) for ax in figure.axes] == [1] * len(model.support_)
+
+
+def test_the_curve_is_the_path_and_the_matrix_holds_the_counts():
+    model = PrototypeClassifier(30, random_state=0).fit(*DIGITS)
+    line = plot.accuracy_by_size(model, Figure().subplots()).lines[0]
+    assert np.array_equal(line.get_data(), (model.path_["size"], model.path_["accuracy"]))
+    counts = confusion_matrix(DIGITS[1], model.predict(DIGITS[0]))
+    texts = plot.confusion(model, *DIGITS, Figure().subplots()).texts
+    assert [int(each.get_text()) for each in texts] == counts[counts > 0].tolist()
+
+
+def test_what_cannot_be_drawn_is_refused():
+    with pytest.raises(ValueError, match="one size"):
+        plot.accuracy_by_size(SVC().fit(*DIGITS))
+    with pytest.raises(ValueError, match="not pictures"):
+        plot.prototypes(CondensedClassifier().fit(*DIGITS), image_shape=(5, 5))

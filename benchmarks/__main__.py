@@ -12,6 +12,7 @@ from benchmarks import (
     noise,
     scale,
     simulation,
+    startup,
     svm,
     svm_grid,
     ucr,
@@ -41,6 +42,9 @@ SECTIONS = {
     "svm-memory": scale.svm_memory,
     "coreset": coresets.on_digits,
     "coreset-scale": coresets.at_a_fixed_margin,
+    "startup": startup.first_runs,
+    "latency": startup.one_row,
+    "interrupt": startup.interruptions,
 }
 
 

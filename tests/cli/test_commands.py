@@ -55,6 +55,7 @@ def test_help_imports_nothing_heavy():
         "Measurements\n\n" + CLEAN,
         "Measurements,,\n,,\n" + CLEAN,
         "".join(f"{row or ''},{line}\n" for row, line in enumerate(CLEAN.splitlines())),
+        CLEAN.replace("é", "e\u0301", 1),
         BODY,
     ],
 )
@@ -98,6 +99,7 @@ def test_another_encoding_is_named_by_the_user():
     [
         ("", "", "holds no table"),
         ("x,y\n", "", "no rows"),
+        ("x,y\n1,a\n2,a\n", "", "nothing to learn"),
         ("x\n1\n2\n", "", "one column"),
         (CLEAN + "\n1,two,a\n", "", "Row 9 of data.csv has 'two' in column 'height'"),
         ("Title\n" + CLEAN + "1,12 kg,a\n", "", "Row 9 of data.csv has '12 kg' in column 'height'"),

@@ -297,3 +297,8 @@ def test_a_merged_cell_stands_in_each_of_its_rows():
     book.active.merge_cells("B2:B3")
     book.save("a.xlsx")
     assert facts("fit a.xlsx")["n_rows"] == 3
+
+
+def test_a_workbooks_error_is_no_gap():
+    workbook([["x", "y"], [0, "a"], ["#DIV/0!", "a"], [9, "b"]])(Path("a.xlsx"))
+    assert "Row 3 of a.xlsx has '#DIV/0!'" in error("fit a.xlsx")

@@ -104,7 +104,9 @@ class _Categories(NamedTuple):
 
 def _keys(column: pl.Series, ignores_case: bool) -> pl.Series:
     text = pl.col("key").cast(pl.String)
-    key = text.str.strip_chars().str.replace(r"^(-?[0-9]+)\.0$", "$1")
+    key = text.str.normalize("NFKC").str.strip_chars()
+    # Neither 2.0 for 2, nor a full stop after a word, makes another category.
+    key = key.str.replace(r"^(-?[0-9]+)\.0$|(\p{L}{3})\.$", "$1$2")
     key = (
         pl.when(is_gap(text))
         .then(pl.lit(""))

@@ -1,5 +1,6 @@
 """Labels as text: checking those to train on, and matching those to test on."""
 
+import unicodedata
 from collections.abc import Callable, Sequence
 
 import polars as pl
@@ -34,6 +35,11 @@ def for_training(
             f"The labels would be {title}, but that holds {len(classes):,} different values in "
             f"{len(cells):,} rows. Name the column of classes with --label, as in --label 1."
         )
+    if len(classes) == 1:
+        raise ValueError(
+            f"Every row has the label {classes[0]!r} in {title}, so there is nothing to learn. "
+            "Name the column of classes with --label."
+        )
     if len(classes) > MOST_CLASSES:
         raise too_large(
             title.capitalize()[0] + title[1:], f"{len(classes):,} classes", MOST_CLASSES
@@ -61,7 +67,7 @@ def _loosely(label: str) -> str | float:
         # A leading zero makes a code of what would be a number.
         return label if label[:1] == "0" and label[1:2].isdigit() else float(label) + 0.0
     except ValueError:
-        return label.casefold()
+        return unicodedata.normalize("NFC", label).casefold()
 
 
 def for_testing(cells: pl.Series, title: str, locate: Locate, classes: Sequence[str]) -> Array:

@@ -1,6 +1,7 @@
 """Telling a table's header, label and features apart, for training and for queries."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
@@ -34,7 +35,7 @@ class Layout(NamedTuple):
 
 
 def _key(name: str | None) -> str:
-    return " ".join((name or "").split()).casefold()
+    return " ".join(unicodedata.normalize("NFKC", name or "").split()).casefold()
 
 
 def _named_twice(name: str) -> ValueError:

@@ -120,4 +120,5 @@ def as_text(values: pl.Series) -> pl.Series:
     """Return values as text, with null for NaN, and whole numbers written whole."""
     if values.dtype.is_float():
         return values.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-    return values.cast(pl.String)
+    # An accent may be typed as a character of its own.
+    return values.cast(pl.String).str.replace_all("\u00a0", " ").str.normalize("NFC")

@@ -27,7 +27,7 @@ def read(text: Text) -> Grid:
     """Read the cells as text."""
     source, plain = text.source, text.plain()
     if "\0" in plain[:_HEAD_CHARACTERS]:
-        raise ValueError(f"{source.name} is not {source.encoding} text. Name its --encoding.")
+        raise ValueError(f"{source.name} holds NUL characters. Is its --encoding utf-16?")
     csv.field_size_limit(MOST_BYTES)  # A cell may hold a whole series.
     try:
         source = source._replace(separator=_separator(source, plain[:_HEAD_CHARACTERS]))

@@ -11,6 +11,7 @@ from python_calamine import (
     CalamineError,
     CalamineSheet,
     CalamineWorkbook,
+    CellError,
     SheetTypeEnum,
     SheetVisibleEnum,
 )
@@ -92,7 +93,10 @@ def _sheet(source: Source, book: CalamineWorkbook) -> tuple[str, list[Any]]:
 
 def _rows(sheet: CalamineSheet) -> list[Any]:
     """Return the cells. One that is merged down a column stands in each of its rows."""
-    rows = sheet.to_python(skip_empty_area=False)
+    rows = [
+        [cell.value if isinstance(cell, CellError) else cell for cell in row]
+        for row in sheet.to_python(skip_empty_area=False, preserve_errors=True)
+    ]
     for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
         if left == right and top < len(rows) and left < len(rows[top]):
             for row in rows[top + 1 : bottom + 1]:

@@ -133,7 +133,7 @@ def interruptions() -> Iterator[Row]:
         SVC(),
         CoresetSVC(),
     ):
-        model.fit(X[:1200], y[:1200])
+        model.fit(X[:900], y[:900])
         delay = max(_delay(model, X, y, after) for after in (0.2, 0.7, 1.5, 4))
         cells = {"300,000 x 64, random labels": f"`{model}`", "longest wait": duration(delay)}
         yield cells | against(delay, 1, "{} s", at_most=True)

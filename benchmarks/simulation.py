@@ -96,12 +96,14 @@ def unpaid_claim(model: Any, _: FiniteDistribution, __: int, confidence: float) 
 class _MajorityNet(CondensedClassifier):
     """A fine net that takes its cells' majority labels, and claims to depend on itself alone."""
 
-    def _choose(self, space: Any, rows: Any, workers: Any) -> Choice:
+    def _choose(self, sample: Any) -> Choice:
+        space, rows, workers = sample.space, sample.rows, sample.workers
         kept = geometry.net(rows.examples.values, 0.05)
         cells = tiles.nearest_index(space, rows.examples, rows.examples.take(kept), workers)
         labels = majorities(Ballots(cells, rows.labels, rows.weights, rows.tags))[1]
         wrong = np.setdiff1d(np.flatnonzero(labels[cells] != rows.labels), kept)
-        evidence = Evidence.of("compression", rows.labels, kept, wrong, kept)
+        counts = (np.bincount(rows.labels[each], minlength=2) for each in (kept, wrong))
+        evidence = Evidence.of("compression", sample.sizes, *counts)
         return Choice(replace(rows.take(kept), labels=labels), evidence, {})
 
 

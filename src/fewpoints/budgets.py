@@ -1,14 +1,16 @@
 """What the budgeted learners share: their rows, their sizes, and the choice of a size."""
 
 import math
+from bisect import bisect_right
 from collections.abc import Iterator
+from dataclasses import replace
 from fractions import Fraction
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fewpoints.compiled.jit import Array
-from fewpoints.scans.sample import Rows
+from fewpoints.scans.sample import Rows, Sample
 from fewpoints.spaces.parameters import is_number, is_whole
 
 # The most distances that a fit computes, for each row and kept row. One is left for checks.
@@ -17,6 +19,8 @@ _HELD_OUT, _MOST_HELD_OUT = 0.2, 10_000
 # However noisy the validation, no more accuracy than this is given up for a smaller size.
 _MOST_NOISE = 0.004
 _FEWEST_JUDGES = 50
+# Rows to choose among, of data that is not at hand.
+_MOST_GATHERED = 100_000
 
 
 class Budget(NamedTuple):
@@ -58,34 +62,49 @@ class Trial(NamedTuple):
     noise: float
 
 
-def _ranks_in_class(rows: Rows) -> tuple[Array, Array]:
+def _ranks_in_class(labels: Array, tags: Array) -> tuple[Array, Array]:
     """Return each row's place in its class by tag, and its class's size."""
-    order, sizes = np.lexsort((rows.tags, rows.labels)), np.bincount(rows.labels)
-    ranks = np.empty(len(rows), np.intp)
-    ranks[order] = np.arange(len(rows)) - (np.cumsum(sizes) - sizes).repeat(sizes)
-    return ranks, sizes[rows.labels]
+    order, sizes = np.lexsort((tags, labels)), np.bincount(labels)
+    ranks = np.empty(len(labels), np.intp)
+    ranks[order] = np.arange(len(labels)) - (np.cumsum(sizes) - sizes).repeat(sizes)
+    return ranks, sizes[labels]
 
 
-def working_sample(rows: Rows, most: float) -> Rows:
-    """Return at most about that many rows. Classes share them evenly, so rare ones stay whole.
+def working_sample(sample: Sample, budget: Budget, row_bytes: float) -> Rows:
+    """Return as many rows as the memory allows. Classes share them evenly, so rare ones stay whole.
 
     Weights grow to stand for the rows that are left out.
     """
-    if len(rows) <= most:
-        return rows
-    ranks, sizes = _ranks_in_class(rows)
-    quota = max(np.partition(ranks, int(most))[int(most)], 1)
-    some = (ranks < quota).nonzero()[0]
-    rows = rows.take(some)
-    weights = rows.weights * np.maximum(sizes[some] / quota, 1)
-    return Rows(rows.examples, rows.labels, rows.tags, weights, rows.numbers)
+    most = budget.n_bytes / (row_bytes + sample.row_bytes)
+    if not sample.is_whole:
+        most = min(most, max(_MOST_GATHERED, 100 * budget.size))
+    sizes, most = sample.sizes, max(most, 4 * budget.size)
+    if sample.is_whole and len(sample) <= most:
+        return sample.rows
+    quota = (
+        bisect_right(
+            range(2, sizes.max() + 1), most, key=lambda each: np.minimum(sizes, each).sum()
+        )
+        + 1
+    )
+    # Tags are spread evenly, so each class's first rows lie below these, but for rare chance.
+    bars = (quota + 6 * math.sqrt(quota) + 20) / sizes * float(sample.tag_limit)
+    labels, tags = sample.shards.gather(_below, bars)
+    rows = sample.fetch(tags[_ranks_in_class(labels, tags)[0] < quota])
+    rows = rows.take(rows.numbers.argsort())
+    return replace(rows, weights=rows.weights * (sizes / np.bincount(rows.labels))[rows.labels])
+
+
+def _below(rows: Rows, bars: Array) -> tuple[Array, Array]:
+    some = rows.tags < bars[rows.labels]
+    return rows.labels[some], rows.tags[some]
 
 
 class Split:
     """Sets aside a share of each class, to judge sizes and settings on."""
 
     def __init__(self, rows: Rows) -> None:
-        ranks, sizes = _ranks_in_class(rows)
+        ranks, sizes = _ranks_in_class(rows.labels, rows.tags)
         # A rare class keeps its full share, even where the common ones need less.
         counts = np.minimum(_HELD_OUT * sizes, np.maximum(_MOST_HELD_OUT / len(rows) * sizes, 200))
         counts = np.floor(counts)

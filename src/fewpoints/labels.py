@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn.utils import column_or_1d
 
 from fewpoints.compiled.jit import Array
 from fewpoints.errors import RowError
+from fewpoints.spaces.base import refuse_lazy
 from fewpoints.spaces.parameters import is_number
 
 
@@ -16,6 +16,7 @@ def check_labels(y: Any, n_rows: int) -> Array:
     """Return one label for each row as an array, naming any that is missing."""
     if y is None:
         raise ValueError("This requires y to be passed, but the target y is None.")
+    refuse_lazy(y)
     labels = np.asarray(y)
     # NumPy quietly turns a NaN, a number or an enum among strings into other text.
     if labels.dtype.kind == "T" or (labels.dtype.kind == "U" and isinstance(y, list | tuple)):
@@ -64,6 +65,7 @@ def encode_labels(y: Any, n_rows: int) -> tuple[Array, Array]:
 
 def check_weights(sample_weight: Any, n_rows: int, negative_is_zero: bool = False) -> Array:
     """Return a finite, non-negative weight for each row."""
+    refuse_lazy(sample_weight)
     weights = np.array(1 if sample_weight is None else sample_weight, dtype=np.float64)
     if weights.ndim == 0:
         weights = np.full(n_rows, weights)
@@ -77,6 +79,14 @@ def check_weights(sample_weight: Any, n_rows: int, negative_is_zero: bool = Fals
             row, f"has the weight {weights[row]}; a weight is a finite number, 0 or more."
         )
     return weights
+
+
+def require_weight(weights: Array) -> None:
+    """Raise unless the weights add up to a finite number above zero."""
+    if not np.isfinite(weights.sum()):
+        raise ValueError("The weights are too large to add up. Scale them down.")
+    if not weights.any():
+        raise ValueError("Every row has a weight of zero, so there is nothing to fit.")
 
 
 def class_factors(class_weight: Any, classes: Array, codes: Array, weights: Array) -> Array:
@@ -97,11 +107,7 @@ def class_factors(class_weight: Any, classes: Array, codes: Array, weights: Arra
     return np.array([class_weight.get(label, 1) for label in known], dtype=np.float64)
 
 
-def confusion_counts(labels: Array, answers: Array, most: int | None = None) -> tuple[Array, Array]:
-    """Return classes, and how often each got each answer. Of too many, keep the most confused."""
-    classes, codes = encode_labels(np.concatenate([labels, answers]), 2 * len(labels))
-    truth, given = np.split(codes, 2)
-    mistakes = np.bincount(codes[np.tile(truth != given, 2)], minlength=len(classes))
-    shown = np.sort(np.argsort(-mistakes, kind="stable")[:most])
-    counts = sparse.coo_array((np.ones_like(truth), (truth, given)), (len(classes),) * 2).tocsr()
-    return classes[shown], counts[shown][:, shown].toarray()
+def most_confused(counts: Array, most: int) -> Array:
+    """Return, in order, the classes of a confusion matrix that have most to do with errors."""
+    mistakes = counts.sum(axis=0) + counts.sum(axis=1) - 2 * counts.diagonal()
+    return np.sort(np.argsort(-mistakes, kind="stable")[:most])

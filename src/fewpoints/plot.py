@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.metrics import confusion_matrix
+from sklearn.utils.multiclass import unique_labels
 from sklearn.utils.validation import check_is_fitted
 
 try:
@@ -17,7 +19,7 @@ except ImportError as error:
 
 from fewpoints.compiled.jit import Array
 from fewpoints.estimators.table import classifier_of
-from fewpoints.labels import check_labels, confusion_counts
+from fewpoints.labels import check_labels, most_confused
 
 __all__ = ["accuracy_by_size", "confusion", "prototypes"]
 
@@ -102,7 +104,10 @@ def confusion(model: Any, X: Any, y: Any, ax: Axes | None = None) -> Axes:
     Axes
     """
     answers = model.predict(X)
-    classes, counts = confusion_counts(check_labels(y, len(answers)), answers, _MOST_CONFUSED)
+    labels = check_labels(y, len(answers))
+    classes, counts = unique_labels(labels, answers), confusion_matrix(labels, answers)
+    shown = most_confused(counts, _MOST_CONFUSED)
+    classes, counts = classes[shown], counts[shown][:, shown]
     ax = ax or _new_figure().subplots()
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     ax.imshow(shares, cmap="Blues", vmin=0, vmax=1)

@@ -99,6 +99,9 @@ def test_another_encoding_is_named_by_the_user():
     [
         ("", "", "holds no table"),
         ("x,y\n", "", "no rows"),
+        ("y,a,b\nx,1,2\nz,3,4\nSource: us\n", "--label y", "Row 4 of data.csv has 1 cells"),
+        ("a,,y\n1,2,x\n3,4,z\n", "", "column 2 has values but no heading"),
+        (CLEAN, "--ignore kind", "holds the labels"),
         ("x,y\n1,a\n2,a\n", "", "nothing to learn"),
         ("x\n1\n2\n", "", "one column"),
         (CLEAN + "\n1,two,a\n", "", "Row 9 of data.csv has 'two' in column 'height'"),
@@ -160,10 +163,7 @@ def test_predict_neither_loses_nor_invents_a_row():
     for text in ("Rossi,it\nSmith,en\n", "name,language\nRossi,it\nSmith,en\n", "Rossi\nSmith\n"):
         assert run("predict model data.csv", text).stdout == "it\nen\n"
     assert run("predict model data.csv --no-header", "Rossi,\nSmith,en\n").stdout == "it\nen\n"
-    assert (
-        "Row 1 of data.csv is followed by a blank"
-        in run("predict model data.csv", "a\n\nb\n").stderr
-    )
+    assert "Row 2 of data.csv is blank" in run("predict model data.csv", "a\n\nb\n").stderr
     assert "the model needs 1" in run("predict model data.csv", "Dr, Rossi\nDr, Smith\n").stderr
     fit("class,400,410\na,0,0\nb,9,9\n", "--label class")
     assert "no column '410'" in run("predict model data.csv", "400,420\n1,1\n").stderr
@@ -175,8 +175,8 @@ def test_one_column_of_decimal_commas_is_not_split():
     assert run("predict model data.csv --separator ;").stdout == "a\nb\n"
 
 
-def test_an_unnamed_first_column_of_measurements_is_a_feature():
-    assert "2 features" in fit(",y,kind\n1.5,0,a\n2.5,0,b\n").stdout
+def test_an_unnamed_first_column_of_measurements_is_not_dropped_as_an_index():
+    assert "no heading" in fit(",y,kind\n1.5,0,a\n2.5,0,b\n").stderr
 
 
 def test_tab_separated_text_may_hold_bare_quotation_marks():
@@ -291,7 +291,7 @@ def test_a_test_file_gives_the_accuracy_the_baseline_and_the_bound():
 
 
 def test_a_costly_baseline_answers_a_sample(monkeypatch):
-    monkeypatch.setattr("fewpoints.cli.measures._BASELINE_BUDGET", 1)
+    monkeypatch.setattr("fewpoints.cli.baseline._BUDGET", 1)
     assert "on a sample of 100, where the model scores" in run("fit sample:digits").stdout
 
 
@@ -383,3 +383,64 @@ def test_a_table_model_from_python_is_inspected_and_evaluated():
     assert (
         facts("evaluate model data.csv", mixed_table(seed=1).to_csv(index=False))["accuracy"] > 0.9
     )
+
+
+def test_a_part_of_the_training_rows_gets_no_bound():
+    table = mixed_table(600)
+    table = pd.concat([table, table[:100]])
+    table.sample(60, random_state=1).to_csv("part.csv", index=False)
+    assert facts("fit data.csv --test part.csv --keep 4 -o model", table.to_csv(index=False))[
+        "test_was_seen"
+    ]
+    assert facts("evaluate model part.csv")["certificate"] is None
+
+
+def test_no_row_index_is_a_feature():
+    table = mixed_table().sort_values("kind").reset_index(drop=True)
+    twice = table.rename_axis("Unnamed: 0").reset_index()
+    numbered = table.rename_axis("No.").reset_index().set_index("No.")
+    for each in (table.set_axis(np.arange(200) % 100), twice, numbered):
+        assert facts("fit data.csv", each.to_csv())["n_features"] == 3
+
+
+def test_a_short_query_row_is_refused_and_an_empty_string_is_answered():
+    fit(CLEAN)
+    assert "Row 2 of data.csv has 1 cells" in error("predict model data.csv", "width,height\n1\n")
+    assert (
+        "Row 3 of data.csv is blank"
+        in run("predict model data.csv", "width,height\n1,2\n,\n").stderr
+    )
+    fit("text,y\nx,short\nyy,short\nlengthy text,long\n", "--metric levenshtein")
+    assert run("predict model data.csv", 'text\n""\nlengthy\n""\n').stdout == "short\nlong\nshort\n"
+
+
+def test_a_plain_list_of_strings_may_hold_commas_and_quotation_marks():
+    fit("x,short\nyy,short\nlengthy text,long\n", "--metric levenshtein")
+    Path("list.txt").write_text('"a\nlengthy, text, too\nb\n')
+    assert run("predict model list.txt").stdout == "short\nlong\nshort\n"
+
+
+def test_a_spare_column_is_not_taken_for_a_step():
+    fit("0,5,0,0,peak\n0,6,0,0,peak\n0,0,0,0,flat\n", "--metric dtw")
+    assert "the model needs 4" in error("predict model data.csv", "17,0,5,0,0\n")
+    assert "have 8 steps" in run("predict model data.csv", "0,0,5,5,0,0,0,0\n").stderr
+
+
+def test_a_label_at_the_other_end_is_found():
+    fit("0,0,1\n0,1,1\n9,1,2\n9,0,2\n")
+    assert run("predict model data.csv", "1,0,0\n2,9,1\n2,9,0\n").stdout == "1\n2\n2\n"
+    assert load("model").classes_.tolist() == [1, 2]
+
+
+def test_gaps_are_filled_for_a_model_without_preprocessing():
+    fit(CLEAN, "--no-scale")
+    assert load("model").certificate().method == "stable_compression"
+    found = facts("predict model data.csv", "width,height\n,9.5\n")
+    assert (found["predictions"], found["missing"]) == (["NA"], {"width": 1})
+
+
+def test_labels_replace_no_model_and_pose_as_no_other_format():
+    fit(CLEAN)
+    fit(CLEAN, "-o other")
+    assert "overwrite the model" in error("predict model data.csv -o other")
+    assert "not as .parquet" in error("predict model data.csv -o out.parquet")

@@ -8,7 +8,9 @@ import pytest
 from scipy import sparse
 
 from fewpoints import load
-from fewpoints.files import source
+from fewpoints.files import batches, source
+from fewpoints.files.answers import Answers
+from fewpoints.files.formats import parquet
 from tests.cli.running import error, facts, run
 
 RNG = np.random.default_rng(0)
@@ -302,3 +304,38 @@ def test_a_merged_cell_stands_in_each_of_its_rows():
 def test_a_workbooks_error_is_no_gap():
     workbook([["x", "y"], [0, "a"], ["#DIV/0!", "a"], [9, "b"]])(Path("a.xlsx"))
     assert "Row 3 of a.xlsx has '#DIV/0!'" in error("fit a.xlsx")
+
+
+def test_libsvm_features_are_never_shifted_silently():
+    Path("one").write_text("1 1:1\n2 2:1\n")
+    Path("zero").write_text("1 0:1\n2 1:1\n")
+    for trained, asked, first in (("one", "zero", 0), ("zero", "one", 1)):
+        run(f"fit {trained} --method fcnn -o model")
+        assert f"--first-index {first}" in error(f"predict model {asked}")
+        assert run(f"predict model {asked} --first-index {first}").stdout == "1\n2\n"
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_batches_give_what_the_whole_file_gives(name, monkeypatch):
+    FILES[name][2](Path(name))
+    run(f"fit {name} --keep 3 -o model")
+    commands = f"predict model {name}", f"evaluate model {name}", f"predict model {name} -o out.csv"
+    expected = [*map(facts, commands), Path("out.csv").read_text()]
+    sizes, add = [], Answers.add
+    monkeypatch.setattr(
+        Answers, "add", lambda self, *batch: sizes.append(len(batch[1])) or add(self, *batch)
+    )
+    monkeypatch.setattr(batches, "BATCH_BYTES", 120)
+    monkeypatch.setattr(batches, "_HEAD_ROWS", 6)
+    monkeypatch.setattr(parquet, "PIECE_VALUES", 50)
+    assert [*map(facts, commands), Path("out.csv").read_text()] == expected
+    assert max(sizes) < 16 or name.endswith("XLSX")
+
+
+def test_batches_keep_rows_whole_and_name_a_late_error_by_its_row(monkeypatch):
+    run("fit data.csv --method fcnn -o model", "x,y\n0,a\n9,b\n")
+    monkeypatch.setattr(batches, "BATCH_BYTES", 37)
+    monkeypatch.setattr(batches, "_HEAD_ROWS", 3)
+    text = "Title,\n\nnote,x\n" + '"two\nlines",0\n\n,9\n' * 50
+    assert run("predict model data.csv", text).stdout == "a\nb\n" * 50
+    assert "Row 154 of data.csv has 'nine'" in error("predict model data.csv", text + "z,nine\n")

@@ -172,3 +172,12 @@ def test_unseen_rows_bound_each_class_even_one_that_is_absent_or_new():
 def test_a_class_of_weight_zero_is_not_hidden():
     found = CondensedClassifier(class_weight={"rare": 0}).fit(X, RARE).class_certificates()
     assert (found["rare"].error_bound, found["rare"].n_errors) == (1, np.sum(RARE == "rare"))
+
+
+@pytest.mark.parametrize("levels", [None, 60])
+def test_a_small_part_of_the_training_rows_is_recognised_though_none_is_kept(levels):
+    rows, labels = draw(1500, np.random.default_rng(0), levels=levels)
+    model = CondensedClassifier(random_state=0).fit(rows, labels)
+    some = np.setdiff1d(np.arange(100), model.support_)
+    with pytest.raises(ValueError, match="training rows"):
+        model.certificate(rows[some], labels[some])

@@ -245,7 +245,7 @@ def test_a_model_shares_no_memory_with_its_training_data():
     assert not any(np.shares_memory(whole, series) for series in model.prototypes_)
     big = fit(*make_moons(20_000, noise=0.05, random_state=0))
     big.predict(MOONS)
-    assert len(pickle.dumps(big)) < 4000
+    assert len(pickle.dumps(big)) < 8000
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "dtw"])

@@ -56,9 +56,10 @@ def survives_deletion(X, y, seed, monkeypatch, **settings):
     keys, weights = rng.random(len(y)), rng.choice([1.0, 3.0], len(y))
     count = CoresetSVC._count
 
-    def spy(self, rows, truth, positions, has_margins):
-        counted.append(np.union1d(positions, np.flatnonzero(self._predict(rows.examples) != truth)))
-        return count(self, rows, truth, positions, has_margins)
+    def spy(self, sample, tags, has_margins):
+        wrong = self._predict(sample.rows.examples) != sample.rows.labels
+        counted.append(np.union1d(sample.rows.positions(tags), np.flatnonzero(wrong)))
+        return count(self, sample, tags, has_margins)
 
     def fit(rows):
         # Rows keep their order when others are deleted.
@@ -127,7 +128,7 @@ def test_shards_and_the_memory_for_columns_never_change_the_model(width, monkeyp
     X, y = problem(0, 500, width=width, spread=width)
     X, y = X[y.argsort()], np.sort(y)
     expected = CoresetSVC(random_state=0).fit(X, y)
-    monkeypatch.setattr(coreset_vote, "Sample", lambda *arguments: Sample(*arguments, n_shards=7))
+    monkeypatch.setattr(base, "Sample", lambda *arguments: Sample(*arguments, n_shards=7))
     for n_bytes in (0, 30_000):
         monkeypatch.setattr(coreset, "_COLUMN_BYTES", n_bytes)
         model = CoresetSVC(random_state=0).fit(X, y)

@@ -1,3 +1,5 @@
+from datetime import datetime
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -53,6 +55,12 @@ def test_containers_do_not_matter(X):
     assert np.array_equal(
         model.encode(X), model.encode(frame.select("gene", pl.lit(1), "mass", "colour"))
     )
+
+
+def test_dates_and_numbers_are_one_category_however_they_are_spelled():
+    model = fit([["2024-01-02", "1,5"], ["2024-01-03", "2"]], ["a", "b"])
+    typed = pl.DataFrame({"day": [datetime(2024, 1, 2), datetime(2024, 1, 3)], "size": [1.5, 2.0]})
+    assert not model.irregular(typed)[1].any()
 
 
 def test_new_gaps_and_new_categories_are_counted():

@@ -4,6 +4,7 @@ import json
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -20,6 +21,7 @@ from fewpoints.cli.options import (
     Modelling,
     Preparing,
     Reading,
+    Running,
     Seed,
     with_groups,
 )
@@ -69,7 +71,8 @@ File = Annotated[
     str,
     Argument(
         metavar="FILE",
-        help="CSV, TSV, xlsx, Parquet, ARFF, LIBSVM, .ts, .npy, .npz; or sample:digits.",
+        help="CSV, TSV, xlsx, Parquet, ARFF, LIBSVM, .ts, .npy, .npz; a folder of Parquet; or "
+        "sample:digits.",
     ),
 ]
 Model = Annotated[Path, Argument(metavar="MODEL", help="A file that fit saved.")]
@@ -101,6 +104,7 @@ def fit(
     modelling: Modelling,
     preparing: Preparing,
     reading: Reading,
+    running: Running,
     output: Annotated[
         Path | None, Option("--output", "-o", help="Where to save the model.")
     ] = None,
@@ -115,16 +119,18 @@ def fit(
     ] = None,
     confidence: Confidence = 0.95,
     seed: Seed = 0,
-    jobs: Jobs = None,
     as_json: AsJson = False,
 ) -> None:
     """Shrink labelled data to a small model with an error bound."""
     from fewpoints.cli.fitting import Outputs, Testing, fit_file
     from fewpoints.cli.models import Recipe
 
-    recipe, testing = Recipe(modelling, preparing, seed, jobs), Testing(test, holdout, confidence)
+    recipe, testing = (
+        Recipe(modelling, preparing, seed, running.jobs),
+        Testing(test, holdout, confidence),
+    )
     _show(
-        fit_file(file, reading, recipe, testing, Outputs(output, report, image)),
+        fit_file(file, reading, recipe, testing, running, Outputs(output, report, image)),
         text.of_fit,
         as_json,
     )
@@ -136,19 +142,27 @@ def predict(
     model: Model,
     file: File,
     reading: Reading,
+    running: Running,
     output: Annotated[
         Path | None, Option("--output", "-o", help="Write to a .csv, .xlsx or text file.")
     ] = None,
-    jobs: Jobs = None,
     as_json: AsJson = False,
 ) -> None:
     """Print one label for each row, in order."""
     from fewpoints.cli.querying import predict_file
+    from fewpoints.files.answers import Answers
 
-    result = predict_file(model, file, reading, output, jobs)
-    if not as_json:
-        print(text.remarks(result), end="", file=sys.stderr)
-    _show(result, text.of_predictions, as_json)
+    with Answers() as answers:
+        result = predict_file(model, file, reading, running, output, answers)
+        if not as_json:
+            print(text.remarks(result), end="", file=sys.stderr)
+        if output is not None:
+            _show(result, text.of_predictions, as_json)
+        elif as_json:
+            opening = json.dumps(result).removesuffix("}") + ', "predictions": ['
+            sys.stdout.writelines(chain([opening], answers.as_json(), ["]}\n"]))
+        else:
+            sys.stdout.writelines(answers.as_lines())
 
 
 @app.command()
@@ -157,14 +171,14 @@ def evaluate(
     model: Model,
     file: File,
     reading: Reading,
+    running: Running,
     confidence: Confidence = 0.95,
-    jobs: Jobs = None,
     as_json: AsJson = False,
 ) -> None:
     """Score a model on labelled rows, and bound its error if they are new to it."""
     from fewpoints.cli.querying import evaluate_file
 
-    _show(evaluate_file(model, file, reading, confidence, jobs), text.of_evaluation, as_json)
+    _show(evaluate_file(model, file, reading, running, confidence), text.of_evaluation, as_json)
 
 
 @app.command()

@@ -3,27 +3,31 @@
 import re
 import warnings
 from fractions import Fraction
+from functools import reduce
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fewpoints.cli import measures
+from fewpoints.cli import baseline, measures
+from fewpoints.cli.baseline import Draw
+from fewpoints.cli.cluster import connected
 from fewpoints.cli.measures import Facts
 from fewpoints.cli.models import Recipe
-from fewpoints.cli.options import Reading
-from fewpoints.cli.outputs import check_model_output, check_output, check_page_output
-from fewpoints.cli.querying import digest_of, read_queries, why_seen
-from fewpoints.estimators.certificate import Evidence
+from fewpoints.cli.options import Reading, Running
+from fewpoints.cli.outputs import SUFFIXES, check_data_output, check_model_output, check_page_output
+from fewpoints.cli.querying import Queries
+from fewpoints.cli.scoring import Score, names_of_classes, why_seen
+from fewpoints.cli.training_sets import InPieces, TrainingSet, Whole
 from fewpoints.estimators.table import TableClassifier, classifier_of
-from fewpoints.files import formats
 from fewpoints.files.atomic import replacing
 from fewpoints.files.dataset import Dataset
+from fewpoints.files.formats import parquet
 from fewpoints.files.model_file import save
 from fewpoints.files.source import Source
 from fewpoints.spaces.parameters import share
 
-_SUFFIXES = ".csv", ".tsv", ".xlsx", ".parquet", ".arff", ".ts", ".npy", ".npz"
+_MOST_PIECES_HELD = 12
 # What stays true of a model wherever its file goes.
 _RECORDED = "label", "n_test", "accuracy", "certificate", "no_certificate"
 
@@ -40,12 +44,14 @@ class Outputs(NamedTuple):
     image: str | None
 
 
-def _fitted(model: Any, data: Dataset) -> list[str]:
-    """Fit, and return any warnings."""
-    with data.naming_rows(), warnings.catch_warnings(record=True) as caught:
+def _fitted(data: TrainingSet) -> Facts:
+    """Fit, and return what was read, the model, and any warnings."""
+    with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
-        model.fit(data.X, data.y)
-    return list(dict.fromkeys(str(each.message) for each in caught))
+        data.fit()
+    said = (str(each.message) for each in caught if not issubclass(each.category, ResourceWarning))
+    about = measures.of_data(data.overview) | {"n_rows": data.n_rows}
+    return about | measures.of_model(data.model) | {"warnings": list(dict.fromkeys(said))}
 
 
 def _held_out_share(testing: Testing) -> Fraction:
@@ -67,8 +73,55 @@ def _image_shape(outputs: Outputs) -> tuple[int, int] | None:
     return int(found[1]), int(found[2])
 
 
+def _training_set(
+    source: Source, recipe: Recipe, held_out: Fraction, running: Running, outputs: Outputs
+) -> TrainingSet:
+    """Read a file whole, unless it is Parquet that is many files, too large, or for a cluster."""
+    pieces = parquet.pieces(source.name)
+    if running.scheduler and not pieces:
+        raise ValueError(f"--scheduler needs Parquet files, which {source.name} is not.")
+    if not pieces or not (
+        running.scheduler or parquet.names_many(source.name) or len(pieces) > _MOST_PIECES_HELD
+    ):
+        return Whole(source, recipe, held_out)
+    if outputs.report:
+        raise ValueError(f"--report needs the rows in memory, but {source.name} is fitted on Dask.")
+    return InPieces(source, recipe, held_out, pieces, running.jobs)
+
+
+def _tested_on_file(model: Any, queries: Queries, count: int, seed: int) -> tuple[Score, Dataset]:
+    """Return the score on all rows, and that many of them, drawn at random."""
+    score, draw = Score(), Draw(count, seed)
+    for data in queries.each(lambda data: data):
+        score, draw = score + Score.of(model, data), draw.joined(draw.of(data))
+    score.require_known_labels(model, queries.source.name)
+    return score, draw.rows
+
+
+def _tested_on_held_out(data: TrainingSet, count: int, seed: int) -> tuple[Score, Score, Any]:
+    """Return the scores on the training and the held-out rows, and some of the latter."""
+    n_rows = data.n_rows
+
+    def measure(model: Any, training: Dataset, test: Dataset) -> tuple[Score, Score, Draw]:
+        # Each part offers well over its share.
+        offered = min(count, 3 * count * (len(training) + len(test)) // n_rows + 3)
+        return Score.of(model, training), Score.of(model, test), Draw(offered, seed).of(test)
+
+    on_training, on_test, draws = zip(*data.each(measure), strict=True)
+    return (
+        Score.total(on_training),
+        Score.total(on_test),
+        reduce(Draw.joined, draws, Draw(count, seed)).rows,
+    )
+
+
 def fit_file(
-    file: str, reading: Reading, recipe: Recipe, testing: Testing, outputs: Outputs
+    file: str,
+    reading: Reading,
+    recipe: Recipe,
+    testing: Testing,
+    running: Running,
+    outputs: Outputs,
 ) -> Facts:
     """Fit on the training rows alone, and then measure on the others."""
     held_out, image_shape = _held_out_share(testing), _image_shape(outputs)
@@ -77,32 +130,32 @@ def fit_file(
     if outputs.report:
         from fewpoints.cli.report import page  # Needs matplotlib, which may be missing.
 
-    data = recipe.read(formats.read(Source(file, **reading._asdict())))
-    model, order = recipe.model_for(data), np.random.default_rng(recipe.seed).permutation(len(data))
-    unseen, seen = map(np.sort, np.split(order, [int(held_out * len(data))]))
-    training, test = (data.take(seen), data.take(unseen)) if len(unseen) else (data, None)
-    if testing.file:  # Before the fit, so that a bad file costs no time.
-        test = read_queries(testing.file, reading, data.layout, sorted(set(data.y)), model, True)
-    facts = measures.of_data(data) | {"warnings": _fitted(model, training)}
-    model.file_layout_ = data.layout._asdict()
-    model.fit_summary_ = {"rows_digest": digest_of(model, data)}
-
-    facts |= measures.of_model(model) | measures.irregularities(
-        model, training, *[test] if test else []
-    )
-    facts["notes"] = list(
-        dict.fromkeys([*data.notes, *(test.notes if test and testing.file else ())])
-    )
-    if lost := set(data.y) - set(model.classes_):
+    source = Source(file, **reading._asdict())
+    with connected(running.scheduler):
+        data = _training_set(source, recipe, held_out, running, outputs)
+        model, layout, classes = data.model, data.overview.layout, sorted(set(data.overview.y))
+        queries = None
+        if testing.file:  # A table's label is found again by its name or its place.
+            label = source.label if data.overview.contents.format == ".npz" else None
+            queries = Queries.of(
+                source._replace(name=testing.file, label=label), model, layout, classes, True
+            )
+            if not Path(testing.file).is_fifo():
+                next(queries.each(len))  # Before the fit, so that a bad file costs no time.
+        facts: Facts = _fitted(data) | {"file": file}
+        tested = _measured(data, queries, recipe.seed, facts)
+    if lost := set(classes) - set(names_of_classes(model)):
         facts["notes"].append(
             f"All rows of class {min(lost)!r} were held out, so the model never gives it."
         )
-    facts["training_accuracy"] = float(np.mean(measures.answers_to(model, training) == training.y))
-    facts |= _tested(model, test, testing)
-    facts["full_1nn"] = test and measures.against_all_rows(model, training, test, recipe.seed)
-    content = page(model, facts, training, test, image_shape, recipe.seed) if outputs.report else ""
+    facts |= _certified(model, tested, testing)
+    if outputs.report:
+        assert isinstance(data, Whole)
+        content = page(model, facts, data.training, image_shape, recipe.seed)
 
-    _renumber(classifier_of(model), seen)
+    data.finish()
+    classifier_of(model).set_params(verbose=0, n_jobs=None)
+    model.file_layout_ = layout._asdict()
     model.fit_summary_ |= {key: facts[key] for key in _RECORDED}
     if outputs.model:
         save(model, outputs.model)
@@ -115,35 +168,57 @@ def fit_file(
     }
 
 
-def _renumber(core: Any, rows: Any) -> None:
-    """Make the indices refer to all rows of the file, and forget how this run was shown."""
-    for name in {"support_", "suspects_"} & set(vars(core)):
-        setattr(core, name, rows[getattr(core, name)])
-    core.set_params(verbose=0, n_jobs=None)
+def _measured(data: TrainingSet, queries: Queries | None, seed: int, facts: Facts) -> Score:
+    """Add the accuracies and remarks to the facts. Return the score on the test rows."""
+    model = data.model
+    count = baseline.affordable_queries(model, facts["n_training"])
+    on_training, on_test, some = _tested_on_held_out(data, count, seed)
+    whole = on_training + on_test
+    assert whole.outcomes
+    model.fit_summary_ = {"rows_digest": whole.outcomes.seen.digest}
+    if queries:
+        on_test, some = _tested_on_file(model, queries, count, seed)
+    facts |= (Score(notes=data.overview.notes) + on_training + on_test).remarks()
+    facts["training_accuracy"], is_all = on_training.accuracy, isinstance(data, Whole)
+
+    def search(X: Any) -> list[baseline.Nearest]:
+        found = data.each(
+            lambda model, rows, _: len(rows) and baseline.nearest_among(model, rows, X, is_all)
+        )
+        return list(filter(None, found))
+
+    facts["full_1nn"] = some and baseline.compared(model, some, search)
+    return on_test
 
 
-def _tested(model: Any, test: Dataset | None, testing: Testing) -> Facts:
+def _certified(model: Any, tested: Score, testing: Testing) -> Facts:
     """Return the accuracy, and the best bound that covers the model."""
     evidence = [own] if (own := classifier_of(model)._evidence) else []
-    reason = (
+    is_prepared = isinstance(model, TableClassifier)
+    why = (
         "its preprocessing was fitted on the same rows"
-        if isinstance(model, TableClassifier)
+        if is_prepared
         else "no compression bound covers this model"
     )
-    reason = f"No rows were held out, and {reason}."
-    facts: Facts = {"test": testing.file, "n_test": 0, "accuracy": None, "classes": []}
-    if test:
-        tested, classes = Evidence.of_unseen(
-            model.classes_, test.y, measures.answers_to(model, test)
-        )
-        overlap = why_seen(model, test) if testing.file else None
-        evidence, reason = (evidence, overlap) if overlap else ([*evidence, tested], reason)
+    reason = f"No rows were held out, and {why}."
+    facts: Facts = {
+        "test": testing.file,
+        "n_test": 0,
+        "accuracy": None,
+        "classes": [],
+        "confusion": None,
+    }
+    if tested.outcomes:
+        unseen, classes = tested.outcomes.evidence(names_of_classes(model))
+        overlap = why_seen(model, tested.outcomes.seen) if testing.file else None
+        evidence, reason = (evidence, overlap) if overlap else ([*evidence, unseen], reason)
         facts |= {
-            "n_test": len(test),
-            "accuracy": 1 - tested.n_errors / len(test),
+            "n_test": tested.n_rows,
+            "accuracy": tested.accuracy,
             "classes": measures.of_classes(
-                tested, classes, None if overlap else testing.confidence
+                unseen, classes, None if overlap else testing.confidence
             ),
+            "confusion": measures.of_confusion(tested.outcomes.counts),
             "test_was_seen": bool(overlap),
         }
     # The best of the bounds is shown, and that choice is paid for.
@@ -157,26 +232,24 @@ def _tested(model: Any, test: Dataset | None, testing: Testing) -> Facts:
 
 def shrink_file(file: str, reading: Reading, recipe: Recipe, output: Path, verbatim: bool) -> Facts:
     """Fit on all rows, and write those that the model keeps."""
-    check_output(output, file)
+    check_data_output(output, file)
     given, wanted = Path(file).suffix.lower(), output.suffix.lower()
-    if given != wanted and wanted in _SUFFIXES and given in _SUFFIXES:
+    if given != wanted and wanted in SUFFIXES and given in SUFFIXES:
         raise ValueError(f"shrink writes the input's format, so {output} should end in {given}.")
     # Only what a spreadsheet would open needs guarding.
     source = Source(file, **reading._asdict(), verbatim=verbatim or wanted not in (".csv", ".tsv"))
-    data = recipe.read(formats.read(source))
-    model = recipe.model_for(data)
-    if getattr(classifier_of(model), "method", None) == "optinet":
+    data = Whole(source, recipe, Fraction(0))
+    if getattr(classifier_of(model := data.model), "method", None) == "optinet":
         raise ValueError(
             "optinet changes labels, so its rows are no training set. Use --method srm."
         )
-    facts = measures.of_data(data) | {"warnings": _fitted(model, data), "notes": list(data.notes)}
-    kept = data.take(np.sort(model.support_))
-    if lost := set(data.y) - set(kept.y):
+    facts, score = _fitted(data), Score.of(model, data.training)
+    facts |= score.remarks() | {"training_accuracy": score.accuracy}
+    kept = data.training.take(np.sort(model.support_))
+    if lost := set(data.training.y) - set(kept.y):
         facts["warnings"].append(
             f"No row of class {min(lost)!r} was kept. --model prototype keeps one of each."
         )
-    facts |= measures.of_model(model) | measures.irregularities(model, data)
-    facts["training_accuracy"] = float(np.mean(measures.answers_to(model, data) == data.y))
     with replacing(output) as written:
         written.write(kept.extract())
     return facts | {"kept_rows": kept.numbers.tolist(), "written": str(output)}

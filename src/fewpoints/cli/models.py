@@ -12,6 +12,7 @@ import polars as pl
 from sklearn.base import clone
 
 from fewpoints.cli.options import Modelling, Preparing
+from fewpoints.compiled.jit import Array
 from fewpoints.estimators.condensed import CondensedClassifier
 from fewpoints.estimators.coreset_svc import CoresetSVC
 from fewpoints.estimators.prototype import PrototypeClassifier
@@ -167,3 +168,10 @@ def _parse_param(text: str) -> tuple[str, Any]:
         raise ValueError(
             f"--param takes KEY=VALUE with a number or a word, not {text!r}."
         ) from None
+
+
+def typed(labels: Array, classes: set[str]) -> Array:
+    """Return labels as integers if all classes are plain ones, as Python's readers would."""
+    if not all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", label) for label in classes):
+        return labels
+    return pl.Series(labels, dtype=pl.String).cast(pl.Int64).to_numpy()

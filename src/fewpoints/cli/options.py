@@ -40,6 +40,19 @@ class Reading(NamedTuple):
     ] = None
     encoding: Annotated[str, _named("NAME", "The text encoding, if not utf-8.")] = "utf-8"
     sheet: Annotated[str | None, _named("NAME", "The sheet of a workbook.")] = None
+    first_index: Annotated[
+        int | None,
+        Option(min=0, max=1, metavar="0|1", help="What a LIBSVM file calls its first feature."),
+    ] = None
+
+
+class Running(NamedTuple):
+    """Where the work is done."""
+
+    jobs: Annotated[int | None, _named("N", "The number of threads; by default, all cores.")] = None
+    scheduler: Annotated[
+        str | None, _named("ADDRESS", "A Dask scheduler, to work on Parquet files.")
+    ] = None
 
 
 class Preparing(NamedTuple):
@@ -101,7 +114,7 @@ Jobs = Annotated[int | None, _named("N", "The number of threads; by default, all
 Confidence = Annotated[float, Option(help="The probability that the error bound holds.")]
 AsJson = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 
-_GROUPS = Reading, Preparing, Modelling
+_GROUPS = Running, Reading, Preparing, Modelling
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:

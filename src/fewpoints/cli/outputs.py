@@ -5,6 +5,8 @@ from pathlib import Path
 
 from fewpoints.files.model_archive import is_model_file
 
+SUFFIXES = ".csv", ".tsv", ".xlsx", ".parquet", ".arff", ".ts", ".npy", ".npz"
+
 
 def check_output(output: Path | None, *others: str | Path | None) -> None:
     """Raise unless the file can be written, and is none of the others."""
@@ -38,3 +40,19 @@ def check_page_output(output: Path | None, *others: str | Path | None) -> None:
     check_output(output, *others)
     if output and _holds_something(output) and output.suffix.lower() not in (".html", ".htm"):
         raise ValueError(f"The report would overwrite {output}. Give it a name that ends in .html.")
+
+
+def check_data_output(output: Path | None, *others: str | Path | None) -> None:
+    """Do that, and let data replace no model."""
+    check_output(output, *others)
+    if output and _holds_something(output) and is_model_file(output):
+        raise ValueError(f"Writing would overwrite the model {output}. Choose another name.")
+
+
+def check_labels_output(output: Path | None, *others: str | Path | None) -> None:
+    """Do that, and refuse a name that promises a format in which labels are not written."""
+    check_data_output(output, *others)
+    if output and output.suffix.lower() in SUFFIXES[3:]:
+        raise ValueError(
+            f"Labels are written as .csv, .tsv, .xlsx or plain text, not as {output.suffix}."
+        )

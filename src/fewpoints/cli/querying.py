@@ -1,6 +1,7 @@
 """The commands that put rows to a saved model: ``predict`` and ``evaluate``."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -8,20 +9,22 @@ import numpy as np
 from scipy import sparse
 
 from fewpoints.cli import measures
+from fewpoints.cli.cluster import connected, on_dask
 from fewpoints.cli.measures import Facts
-from fewpoints.cli.options import Reading
-from fewpoints.cli.outputs import check_output
+from fewpoints.cli.options import Reading, Running
+from fewpoints.cli.outputs import check_labels_output
+from fewpoints.cli.scoring import Score, answers_to, names_of_classes, why_seen
 from fewpoints.estimators.base import KeptRowsClassifier
-from fewpoints.estimators.certificate import Evidence
-from fewpoints.estimators.table import TableClassifier, classifier_of, encoded
-from fewpoints.files import formats
-from fewpoints.files.atomic import replacing
-from fewpoints.files.dataset import Dataset, query_data
+from fewpoints.estimators.table import TableClassifier, classifier_of
+from fewpoints.files.answers import Answers
+from fewpoints.files.batches import batches
+from fewpoints.files.contents import Contents
+from fewpoints.files.dataset import Dataset
+from fewpoints.files.formats import parquet
 from fewpoints.files.layout import Layout
 from fewpoints.files.model_file import load
+from fewpoints.files.queries import query_data
 from fewpoints.files.source import Source
-from fewpoints.files.spreadsheets import as_csv, as_workbook, guarded
-from fewpoints.labels import confusion_counts
 from fewpoints.spaces import make_space
 from fewpoints.spaces.parameters import share
 
@@ -45,7 +48,15 @@ def layout_of(model: Any) -> Layout:
     names = model.feature_names_in_.tolist() if hasattr(model, "feature_names_in_") else None
     width = kept.shape[1] if getattr(kept, "ndim", 0) == 2 else 1
     if takes != "vectors":
-        return Layout(takes, names, range(width), width, [True] * (takes == "strings"), width)
+        return Layout(
+            takes,
+            names,
+            range(width),
+            width,
+            [True] * (takes == "strings"),
+            width,
+            has_one_length=width > 1,
+        )
     if sparse.issparse(kept):
         return Layout("sparse", width=width, label_position=width)
     is_text = (
@@ -54,91 +65,134 @@ def layout_of(model: Any) -> Layout:
     return Layout("table", names, range(width), width, is_text, width)
 
 
-def read_queries(
-    file: str, reading: Reading, layout: Layout, classes: Sequence[str], model: Any, labelled: bool
-) -> Dataset:
-    """Read a file as a model needs it, fitted or not."""
-    core = classifier_of(model)
-    as_rows = (
-        getattr(core, "kernel", None) is not None
-        or make_space(core.metric, core.metric_params).takes == "vectors"
-    )
-    contents = formats.read(Source(file, **reading._asdict(), part="test"))
-    return query_data(contents, layout, classes, as_rows, labelled)
+@dataclass(frozen=True)
+class Queries:
+    """A file, to be read as a model needs it."""
+
+    source: Source
+    layout: Layout
+    classes: Sequence[str]
+    as_rows: bool
+    labelled: bool
+
+    @classmethod
+    def of(
+        cls, source: Source, model: Any, layout: Layout, classes: Sequence[str], labelled: bool
+    ) -> "Queries":
+        """The model need not be fitted."""
+        core = classifier_of(model)
+        as_rows = (
+            getattr(core, "kernel", None) is not None
+            or make_space(core.metric, core.metric_params).takes == "vectors"
+        )
+        return cls(source._replace(part="test"), layout, classes, as_rows, labelled)
+
+    def interpret(self, contents: Contents) -> Dataset:
+        return query_data(contents, self.layout, self.classes, self.as_rows, self.labelled)
+
+    def each(
+        self, function: Callable[[Dataset], Any], is_on_cluster: bool = False
+    ) -> Iterator[Any]:
+        """Yield a function of each batch of rows, in order."""
+        pieces = parquet.pieces(self.source.name)
+        if not pieces:
+            if is_on_cluster:
+                raise ValueError(
+                    f"--scheduler needs Parquet files, which {self.source.name} is not."
+                )
+            return map(function, self._batches())
+
+        def of_piece(piece: parquet.Piece) -> Any:
+            return function(self.interpret(piece.read(self.source)))
+
+        return on_dask(of_piece, pieces) if is_on_cluster else map(of_piece, pieces)
+
+    def _batches(self) -> Iterator[Dataset]:
+        found, source = batches(self.source, self.interpret), self.source
+        try:
+            first = next(found)
+        except ValueError:
+            # A plain list of strings has commas and quotation marks anywhere.
+            is_table = Path(source.name).suffix.lower() in (".csv", ".tsv") or source.separator
+            if (
+                self.labelled
+                or self.layout.kind != "strings"
+                or is_table
+                or not Path(source.name).is_file()
+            ):
+                raise
+            found = batches(source._replace(by_line=True), self.interpret)
+            first = next(found)
+            first = replace(first, notes=("Read each line as one string.", *first.notes))
+        yield first
+        yield from found
 
 
-def _queries(model: Any, file: str, reading: Reading, labelled: bool) -> Dataset:
-    classes = model.classes_.astype(str).tolist()
-    return read_queries(file, reading, layout_of(model), classes, model, labelled)
-
-
-def digest_of(model: Any, data: Dataset) -> int:
-    """Return a number that is the same for the same examples, in any order or format."""
-    with data.naming_rows():
-        return int(classifier_of(model)._queries(encoded(model, data.X)).fingerprints(True).sum())
-
-
-def why_seen(model: Any, data: Dataset) -> str | None:
-    """Say why rows cannot count as unseen, if there is a reason."""
-    if getattr(model, "fit_summary_", {}).get("rows_digest") == digest_of(model, data):
-        return "These are the rows that the model was fitted on, so they prove nothing."
-    core = classifier_of(model)
-    try:
-        core._refuse_training_rows(core._queries(encoded(model, data.X)))
-    except ValueError:
-        return "These rows include ones that the model was fitted on, so they prove nothing."
-    return None
+def _opened(
+    path: Path, file: str, reading: Reading, running: Running, labelled: bool
+) -> tuple[Any, Queries]:
+    model = open_model(path, 1 if running.scheduler else running.jobs)
+    source = Source(file, **reading._asdict())
+    return model, Queries.of(source, model, layout_of(model), names_of_classes(model), labelled)
 
 
 def predict_file(
-    path: Path, file: str, reading: Reading, output: Path | None, jobs: int | None
+    path: Path, file: str, reading: Reading, running: Running, output: Path | None, answers: Answers
 ) -> Facts:
-    """Label each row."""
-    check_output(output, path, file)
-    model = open_model(path, jobs)
-    data = _queries(model, file, reading, labelled=False)
-    answers = measures.answers_to(model, data).tolist()
-    facts = {"n_rows": len(data), "notes": list(data.notes)} | measures.irregularities(model, data)
-    if output is None:
-        return facts | {"predictions": answers}
-    suffix, rows = output.suffix.lower(), zip(data.numbers.tolist(), answers, strict=True)
-    if suffix == ".xlsx":
-        content = as_workbook([("row", "prediction"), *rows])
-    elif suffix in (".csv", ".tsv"):
-        safe = {label: guarded(label) for label in set(answers)}
-        table = [("row", "prediction"), *((number, safe[label]) for number, label in rows)]
-        content = as_csv(table, "," if suffix == ".csv" else "\t").encode()
-    else:
-        content = "".join(f"{label}\n" for label in answers).encode()
-    with replacing(output) as written:
-        written.write(content)
-    return facts | {"written": str(output)}
+    """Label each row. The labels wait in ``answers``, so that an error leaves none half written."""
+    check_labels_output(output, path, file)
+    model, queries = _opened(path, file, reading, running, labelled=False)
+    score = Score()
+
+    def answer(data: Dataset) -> tuple[Any, ...]:
+        return (
+            data.contents.source.name,
+            data.numbers,
+            answers_to(model, data),
+            Score.unlabelled(model, data),
+        )
+
+    with connected(running.scheduler):
+        for name, numbers, labels, part in queries.each(answer, bool(running.scheduler)):
+            answers.add(None if name == file else name, numbers, labels)
+            score += part
+    if output is not None:
+        answers.write(output)
+    return {"n_rows": score.n_rows, **score.remarks(), "written": output and str(output)}
 
 
 def evaluate_file(
-    path: Path, file: str, reading: Reading, confidence: float, jobs: int | None
+    path: Path, file: str, reading: Reading, running: Running, confidence: float
 ) -> Facts:
     """Score the model, overall and in each class."""
     share("--confidence", confidence)
-    model = open_model(path, jobs)
-    data = _queries(model, file, reading, labelled=True)
-    answers, overlap = measures.answers_to(model, data), why_seen(model, data)
-    evidence, classes = Evidence.of_unseen(model.classes_.astype(str), data.y, answers)
-    names, counts = confusion_counts(data.y, answers)
+    model, queries = _opened(path, file, reading, running, labelled=True)
+    facts, score = dict[str, Any](), Score()
+    with connected(running.scheduler):
+        for about, part in queries.each(
+            lambda data: (measures.of_data(data), Score.of(model, data)), bool(running.scheduler)
+        ):
+            facts, score = facts or about, score + part
+    outcomes = score.require_known_labels(model, file)
+    (evidence, classes), overlap = (
+        outcomes.evidence(names_of_classes(model)),
+        why_seen(model, outcomes.seen),
+    )
+    present = [(n, wrong) for n, _, wrong in evidence.by_class if n]
     return (
-        measures.of_data(data)
-        | measures.irregularities(model, data)
+        facts
+        | score.remarks()
         | {
-            "notes": list(data.notes),
-            "accuracy": 1 - evidence.n_errors / len(data),
-            "balanced_accuracy": float(
-                np.mean([1 - wrong / n for n, _, wrong in evidence.by_class if n])
-            ),
+            "file": file,
+            "n_rows": score.n_rows,
+            "n_classes": len(present),
+            "accuracy": score.accuracy,
+            "balanced_accuracy": float(np.mean([1 - wrong / n for n, wrong in present])),
             "certificate": None
             if overlap
             else measures.of_certificate(evidence.certify(confidence, 1)),
             "no_certificate": overlap,
             "classes": measures.of_classes(evidence, classes, None if overlap else confidence),
-            "confusion": {"labels": names.tolist(), "counts": counts.tolist()},
+            "confusion": measures.of_confusion(outcomes.counts),
         }
     )

@@ -3,6 +3,7 @@
 import base64
 import io
 import warnings
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from html import escape
 from importlib.resources import files
@@ -15,8 +16,9 @@ from fewpoints import plot
 from fewpoints.cli import measures, text
 from fewpoints.cli.diagnosing import diagnosis_of
 from fewpoints.cli.measures import Facts
+from fewpoints.cli.scoring import answers_to
 from fewpoints.files.dataset import Dataset
-from fewpoints.labels import confusion_counts
+from fewpoints.labels import most_confused
 
 _MOST_ROWS, _MOST_COLUMNS, _MOST_SUSPECTS, _MOST_CHARACTERS = 300, 30, 50, 300
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
@@ -120,8 +122,13 @@ def _kept(model: Any, training: Dataset, image_shape: tuple[int, int] | None) ->
     return _paragraph(f"Shown: {part}.") + _table(headings, rows)
 
 
-def _confusion(model: Any, data: Dataset, which: str) -> str:
-    classes, counts = confusion_counts(data.y, measures.answers_to(model, data), _MOST_COLUMNS)
+def _confusion(model: Any, facts: Facts, training: Dataset) -> str:
+    which, found = "test", facts["confusion"]
+    if not found:
+        pairs = Counter(zip(training.y, answers_to(model, training), strict=True))
+        which, found = "training", measures.of_confusion(pairs)
+    shown, total = most_confused(counts := np.array(found["counts"]), _MOST_COLUMNS), counts.sum()
+    classes, counts = [found["labels"][place] for place in shown], counts[shown][:, shown]
     rows = []
     for row, label in enumerate(classes):
         cells = [f"<th>{_cell(label)}</th>"]
@@ -130,9 +137,9 @@ def _confusion(model: Any, data: Dataset, which: str) -> str:
             strength = (0.1 + 0.45 * count / counts[row].sum()) if count else 0
             cells.append(f'<td style="background:rgba({colour},{strength:.2f})">{count or ""}</td>')
         rows.append("".join(cells))
-    words = f"The {len(data):,} {which} rows. Each line is a true class, and each column an answer."
+    words = f"The {total:,} {which} rows. Each line is a true class, and each column an answer."
     words += f" Only the {_MOST_COLUMNS} most confused classes are shown." * (
-        len(set(data.y) | set(model.classes_)) > _MOST_COLUMNS
+        len(found["labels"]) > _MOST_COLUMNS
     )
     return _paragraph(words) + _framed(["", *classes], rows, "counts")
 
@@ -166,7 +173,7 @@ def _suspects(model: Any, training: Dataset, seed: int) -> str:
     some = training.take(training.numbers.searchsorted([each["row"] for each in suspects]))
     rows = [
         [*each.values(), answer]
-        for each, answer in zip(suspects, measures.answers_to(model, some), strict=True)
+        for each, answer in zip(suspects, answers_to(model, some), strict=True)
     ]
     for row, example in zip(rows, some.X, strict=True) if are_strings else ():
         row.append(example)
@@ -183,7 +190,6 @@ def page(
     model: Any,
     facts: Facts,
     training: Dataset,
-    test: Dataset | None,
     image_shape: tuple[int, int] | None,
     seed: int,
 ) -> str:
@@ -192,7 +198,7 @@ def page(
     sections = {
         "Accuracy against size": _by_size(model, facts),
         "Kept examples": _kept(model, training, image_shape),
-        "Confusion matrix": _confusion(model, test or training, "test" if test else "training"),
+        "Confusion matrix": _confusion(model, facts, training),
         "Certificate": _certificate(facts),
         "Suspect labels": _suspects(model, training, seed),
     }

@@ -158,10 +158,8 @@ def of_fit(facts: Facts) -> str:
 
 
 def of_predictions(facts: Facts) -> str:
-    """Return the labels, one to a line."""
-    if "written" in facts:
-        return f"Wrote {_count(facts['n_rows'], 'label')} to {facts['written']}."
-    return "\n".join(facts["predictions"])
+    """Say where the labels went."""
+    return f"Wrote {_count(facts['n_rows'], 'label')} to {facts['written']}."
 
 
 def of_evaluation(facts: Facts) -> str:

@@ -1,7 +1,6 @@
 """Choosing at most so many rows for the nearest rule."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -10,9 +9,7 @@ from fewpoints.budgets import Budget, Split, Trial
 from fewpoints.compiled.jit import Array
 from fewpoints.condensing import swap
 from fewpoints.scans.raw_values import RawValues
-from fewpoints.scans.sample import Rows, best_of_each
-from fewpoints.scans.workers import Workers
-from fewpoints.spaces import Space
+from fewpoints.scans.sample import Rows, Sample, best_of_each
 
 _BATCH = 256
 _CHOICES_FOR_EACH_ADDED = 3
@@ -119,17 +116,18 @@ class _Learner:
 
 
 def choose_within(
-    space: Space[Any],
-    rows: Rows,
+    sample: Sample,
     budget: Budget,
-    workers: Workers,
     progress: Callable[[float], None],
 ) -> tuple[Rows, list[Trial]]:
     """Grow a set, judging sizes on held-out rows; then improve it on all. Tag order results."""
     # Beside the kept rows' distances, a few batches of candidates' are held.
     row_bytes = 4 * (budget.size + 6 * min(_BATCH, 4 * budget.size)) + 100
-    rows = budgets.working_sample(rows, max(budget.n_bytes / row_bytes, 4 * budget.size))
-    values, split = RawValues(space, rows.examples, rows.tag_order, workers), Split(rows)
+    rows = budgets.working_sample(sample, budget, row_bytes)
+    values, split = (
+        RawValues(sample.space, rows.examples, rows.tag_order, sample.workers),
+        Split(rows),
+    )
     learner = _Learner(rows, values, split.training_weights, budget.size)
     learner.put(best_of_each(rows.labels, rows.tags))
     stages, trials = [], []

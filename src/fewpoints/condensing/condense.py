@@ -57,7 +57,8 @@ def condense(
     grow, preferent, needs_tag_order = METHODS[method]
     nearest = NearestKept(sample.in_tag_order() if needs_tag_order else sample, on_change)
     conflicts = Conflicts(nearest)
-    conflicts.vote_among_copies()
+    if sample.is_whole:  # Otherwise the later votes find copies too, with no gathering of all rows.
+        conflicts.vote_among_copies()
     witnesses = np.array(grow(nearest) or [], np.intp)
     # Normally this adds nothing. A net argues from symmetry, which rounding can break.
     fcnn(nearest)

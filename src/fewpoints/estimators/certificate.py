@@ -99,24 +99,19 @@ class Evidence(NamedTuple):
 
     @classmethod
     def of(
-        cls, method: BoundName, labels: Array, counted: Array, wrong: Array, kept: Array
+        cls,
+        method: BoundName,
+        sizes: Array,
+        counted: Array,
+        errors: Array,
+        kept: Array | None = None,
     ) -> "Evidence":
-        """Count rows, given by position, over all classes and in each that has any."""
-        size = labels.max() + 1
-        parts = slice(None), kept if method == "compression" else counted, wrong
-        counts = np.transpose([np.bincount(labels[part], minlength=size) for part in parts])
-        by_class = counts[counts[:, 0] > 0].tolist()
-        return cls(method, len(labels), len(counted), len(wrong), by_class=by_class)
-
-    @classmethod
-    def of_unseen(
-        cls, classes: Array, labels: Array, answers: Array
-    ) -> "tuple[Evidence, list[Any]]":
-        """Count unseen rows, and return also the classes: those given, then any new ones."""
-        sizes, errors = Counter(labels.tolist()), Counter(labels[answers != labels].tolist())
-        known = list(dict.fromkeys([*classes.tolist(), *sorted(sizes)]))
-        by_class = [[sizes[label], 0, errors[label]] for label in known]
-        return cls("holdout", len(labels), 0, errors.total(), by_class=by_class), known
+        """Take each class's counts. Its classical bound is on its kept rows, if those are fewer."""
+        own = counted if kept is None or method != "compression" else kept
+        n, n_counted, n_errors = (int(each.sum()) for each in (sizes, counted, errors))
+        return cls(
+            method, n, n_counted, n_errors, by_class=np.transpose([sizes, own, errors]).tolist()
+        )
 
     def with_ignored(self, sizes: Counter[Any]) -> "Evidence":
         """Add training rows of classes that the model never predicts, and so gets wrong."""

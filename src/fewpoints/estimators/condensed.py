@@ -10,9 +10,8 @@ from fewpoints.condensing.noisy import NoisySelection, Step
 from fewpoints.estimators.certificate import BoundName, Evidence
 from fewpoints.estimators.nearest_rule import Choice, NearestRule
 from fewpoints.estimators.progress import kept_counter
-from fewpoints.scans.sample import Rows, Sample
-from fewpoints.scans.workers import Workers
-from fewpoints.spaces import Space
+from fewpoints.scans.sample import Sample
+from fewpoints.spaces.base import is_lazy
 from fewpoints.spaces.parameters import flag
 
 
@@ -94,27 +93,41 @@ class CondensedClassifier(NearestRule):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def _choose(self, space: Space[Any], rows: Rows, workers: Workers) -> Choice:
+    def _check_parameters(self, X: Any) -> None:
         methods = *METHODS, *NOISY_METHODS
         if not isinstance(self.method, str) or self.method not in methods:
             raise ValueError(f"Unknown method {self.method!r}. Use {', '.join(methods)}.")
-        pruned = flag("prune", self.prune)
-        with kept_counter(self.verbose, len(rows)) as show:
+        if (flag("prune", self.prune) or self.method != "fcnn") and is_lazy(X):
+            raise ValueError(
+                "A Dask collection can be condensed only by method='fcnn', without pruning. If it "
+                "fits in memory, call .compute() on it first."
+            )
+
+    def _choose(self, sample: Sample) -> Choice:
+        with kept_counter(self.verbose, len(sample)) as show:
             if self.method in NOISY_METHODS:
-                net = condense_noisy(space, rows, self.method, pruned, workers, show)
-                path = dict(
-                    zip(Step._fields, map(np.array, zip(*net.path, strict=True)), strict=True)
+                net = condense_noisy(
+                    sample.space, sample.rows, self.method, self.prune, sample.workers, show
                 )
-                return _choice(rows, net, "compression", net.bits, path_=path, margin_=net.margin)
-            found = condense(Sample(space, rows, workers), self.method, pruned, show)
+                columns = map(np.array, zip(*net.path, strict=True))
+                path = dict(zip(Step._fields, columns, strict=True))
+                return _choice(sample, net, "compression", net.bits, path_=path, margin_=net.margin)
+            found = condense(sample, self.method, self.prune, show)
         # Balanced weights depend on every row, so deleting one could turn a vote.
         stable = found.preferent and self.class_weight != "balanced"
-        return _choice(rows, found, "stable_compression" if stable else "compression", 0.0)
+        return _choice(sample, found, "stable_compression" if stable else "compression", 0.0)
 
 
 def _choice(
-    rows: Rows, found: Selection | NoisySelection, bound: BoundName, bits: float, **attributes: Any
+    sample: Sample,
+    found: Selection | NoisySelection,
+    bound: BoundName,
+    bits: float,
+    **attributes: Any,
 ) -> Choice:
-    counted, wrong, kept = map(rows.positions, (found.counted, found.mislabelled, found.kept.tags))
-    evidence = Evidence.of(bound, rows.labels, counted, wrong, kept)._replace(bits=bits)
-    return Choice(found.kept, evidence, {"suspects_": np.sort(rows.numbers[wrong]), **attributes})
+    described = [
+        sample.describe(tags) for tags in (found.counted, found.mislabelled, found.kept.tags)
+    ]
+    counts = (np.bincount(labels, minlength=len(sample.sizes)) for labels, _ in described)
+    evidence = Evidence.of(bound, sample.sizes, *counts)._replace(bits=bits)
+    return Choice(found.kept, evidence, {"suspects_": np.sort(described[1][1]), **attributes})

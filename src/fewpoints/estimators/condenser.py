@@ -8,6 +8,7 @@ from sklearn.utils import _safe_indexing, get_tags, indexable
 
 from fewpoints.estimators.nearest_rule import NearestRule
 from fewpoints.estimators.prototype import PrototypeClassifier
+from fewpoints.spaces.base import refuse_lazy
 
 
 class Condenser(BaseEstimator):  # type: ignore[misc]
@@ -56,6 +57,7 @@ class Condenser(BaseEstimator):  # type: ignore[misc]
 
     def fit_resample(self, X: Any, y: Any, sample_weight: Any = None) -> tuple[Any, Any]:
         """Return the kept rows and their labels, in the containers that they came in."""
+        refuse_lazy(X)
         self.fit(X, y, sample_weight)
         rows, labels = (_safe_indexing(each, self.sample_indices_) for each in indexable(X, y))
         return rows, labels

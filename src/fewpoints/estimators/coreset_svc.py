@@ -8,19 +8,20 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from fewpoints.compiled.jit import Array
+from fewpoints.estimators.base import Labelled, require_two_classes
 from fewpoints.estimators.certificate import Evidence
-from fewpoints.estimators.kept_rows import Training
 from fewpoints.estimators.kernel_machine import KernelMachine
 from fewpoints.estimators.progress import progress_bar
+from fewpoints.lazy.queries import lazily, shipped
 from fewpoints.margins.coreset import Coreset
 from fewpoints.margins.coreset_vote import Election
 from fewpoints.margins.one_vs_one import class_pairs
 from fewpoints.margins.polytopes import Aim
+from fewpoints.scans.mistakes import count_mistakes
 from fewpoints.scans.products import seems_definite
-from fewpoints.scans.sample import Rows
-from fewpoints.scans.workers import Workers
+from fewpoints.scans.sample import Rows, Sample
 from fewpoints.spaces import Examples
-from fewpoints.spaces.kernels import KernelSettings, make_kernel
+from fewpoints.spaces.kernels import Kernel, KernelSettings, make_kernel
 from fewpoints.spaces.parameters import is_whole, positive
 
 # The linear kernel is centred on the median of the first rows, which no outlier can move.
@@ -38,16 +39,23 @@ def _require_separated(pairs: list[Coreset], classes: Array) -> None:
             )
 
 
-def _on_grid(settings: KernelSettings, examples: Examples) -> tuple[KernelSettings, int]:
+def _on_grid(settings: KernelSettings, sample: Sample) -> tuple[KernelSettings, int]:
     """Resolve gamma. If rows decide it, round it to a power of 2^(1/4), and return the price.
 
     The power k gets the share 1 / price of the risk, and those shares add up to below 1.
     """
-    resolved = settings.resolved(examples)
+    resolved = settings.resolved(sample.some_examples(), sample.over_examples)
     if not (settings.reads_gamma and settings.gamma == "scale"):
         return resolved, 1
     k = round(4 * math.log2(resolved.gamma))
     return resolved._replace(gamma=2 ** (k / 4)), 2 * (abs(k) + 1) * (abs(k) + 2)
+
+
+def _seems_definite(kernel: Kernel[Any], sample: Sample, kept: Rows) -> bool:
+    if kernel.positive_definite is not None:
+        return kernel.positive_definite
+    probes = sample.fetch(np.union1d(kept.tags[:: len(kept) // 256 + 1], sample.first_tags(512)))
+    return seems_definite(kernel, probes.examples, np.arange(len(probes)), sample.workers)
 
 
 class CoresetSVC(KernelMachine):
@@ -154,9 +162,14 @@ class CoresetSVC(KernelMachine):
         self
         """
         aim = Aim.checked(self.epsilon, self.variant, positive("C", self.C, or_infinite=True))
-        collection, examples = self._read(make_kernel(self._given_settings()), X)
-        classes, rows, ignored = self._label(examples, y, sample_weight)
-        classes, rows = self._two_or_more(classes, rows)
+        with self._labelled(make_kernel(self._given_settings()), X, y, sample_weight) as data:
+            require_two_classes(len(data.classes), data.n_classes_given)
+            pairs, is_definite = self._fit(data, aim)
+        self._warn(pairs, data.training.sample.sizes, is_definite)
+        return self
+
+    def _fit(self, data: Labelled, aim: Aim) -> tuple[list[Coreset], bool]:
+        sample, classes = data.training.sample, data.classes
         most = self.max_support
         if not (most is None or (is_whole(most) and most >= len(classes))):
             raise ValueError(
@@ -164,26 +177,28 @@ class CoresetSVC(KernelMachine):
                 f"{len(classes)} classes, not {most!r}."
             )
 
-        settings, n_choices = _on_grid(self._given_settings(), rows.examples)
+        settings, n_choices = _on_grid(self._given_settings(), sample)
         space, n_pairs = make_kernel(settings), len(classes) * (len(classes) - 1) // 2
-        space.require_symmetric(examples)
-        first_rows = rows.tag_order[:_ANCHORS]
-        centred, centre = space.centred(rows.examples, rows.examples.take(first_rows))
-        with (
-            Workers(self.n_jobs, space.threaded) as workers,
-            progress_bar(self.verbose, f"Fitting {len(rows):,} rows", n_pairs) as show,
-        ):
-            election = Election(space, rows.holding(centred), aim, workers, show)
+        space.require_symmetric(sample.some_examples())
+        anchors = sample.fetch(sample.first_tags(_ANCHORS))
+        centre, centred = (
+            space.centred(anchors.examples, anchors.examples.take(slice(None)))[1],
+            sample,
+        )
+        if centre is not None:
+            centred = sample.changed(lambda examples: space.centred(examples, anchors.examples)[0])
+        with progress_bar(self.verbose, f"Fitting {len(sample):,} rows", n_pairs) as show:
+            election = Election(space, centred, aim, show)
             vote = election.unlimited() if most is None else election.within(most)
-            _require_separated(vote.pairs, classes)
-            probes = np.concatenate([vote.kept[:: len(vote.kept) // 256 + 1], rows.tag_order])
-            is_definite = not any(each.is_indefinite for each in vote.pairs)
-            is_definite = is_definite and seems_definite(space, centred, probes, workers)
+        _require_separated(vote.pairs, classes)
+        is_definite = not any(each.is_indefinite for each in vote.pairs) and _seems_definite(
+            space, centred, vote.kept
+        )
 
         margins = np.array([(each.lower, each.upper) for each in vote.pairs])
         self._adopt(
-            Training(space, X, collection, rows.examples),
-            rows.numbers[vote.kept],
+            data.training._replace(space=space),
+            vote.kept.numbers,
             classes_=classes,
             n_support_=vote.n_support,
             margin_=margins if is_definite else np.full_like(margins, np.nan),
@@ -197,21 +212,27 @@ class CoresetSVC(KernelMachine):
         self._finish(centre)
         # Balanced weights depend on every row, and each moves the solution.
         if self.class_weight != "balanced":
-            counted = vote.counted if centre is None else np.union1d(vote.counted, first_rows)
-            evidence = self._count(rows, classes[rows.labels], counted, margins[:, 0].min() > 0)
+            counted = vote.counted if centre is None else np.union1d(vote.counted, anchors.tags)
+            evidence = self._count(sample, counted, margins[:, 0].min() > 0)
             # Under a cap, the better of two learners is returned.
             n_choices *= 1 if most is None else 2
-            self._evidence = evidence._replace(n_choices=n_choices).with_ignored(ignored)
-        self._warn(vote.pairs, np.bincount(rows.labels), is_definite)
-        return self
+            self._evidence = evidence._replace(n_choices=n_choices).with_ignored(data.ignored)
+        return vote.pairs, is_definite
 
-    def _count(self, rows: Rows, truth: Array, counted: Array, has_margins: bool) -> Evidence:
+    def _count(self, sample: Sample, counted: Array, has_margins: bool) -> Evidence:
         """Count the rows that the model depends on or gets wrong."""
+        rows, model = sample.fetch(counted), self if sample.is_whole else shipped(self)
+
+        def answer(examples: Examples) -> Array:
+            return model.classes_.searchsorted(model._predict(examples))
+
+        sizes, errors = (
+            np.bincount(labels, minlength=len(sample.sizes))
+            for labels in (rows.labels, rows.labels[answer(rows.examples) != rows.labels])
+        )
         # Outside a margin, a row that was never picked wins all of its class's contests.
-        suspects = counted if has_margins else np.arange(len(rows))
-        wrong = suspects[self._predict(rows.examples.take(suspects)) != truth[suspects]]
-        counted = np.union1d(counted, wrong)
-        return Evidence.of("stable_compression", rows.labels, counted, wrong, counted)
+        others = 0 if has_margins else count_mistakes(sample, answer).by_class - errors
+        return Evidence.of("stable_compression", sample.sizes, sizes + others, errors + others)
 
     def _warn(self, found: list[Coreset], sizes: Array, is_definite: bool) -> None:
         if self.max_support is None and is_definite and not all(each.is_accurate for each in found):
@@ -236,6 +257,7 @@ class CoresetSVC(KernelMachine):
     def _predict(self, queries: Examples) -> Array:
         return self._best_ranked(queries)
 
+    @lazily
     def decision_function(self, X: Any) -> Array:
         """Return each example's scores. The highest decides ``predict``.
 

@@ -9,6 +9,8 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import validate_data
 
 from fewpoints.compiled.jit import Array
+from fewpoints.lazy.sample import ShardedSample
+from fewpoints.scans.sample import Sample
 from fewpoints.spaces import Examples, take
 from fewpoints.spaces.base import Domain, is_table
 from fewpoints.spaces.kernels import KERNELS, KernelSettings, make_kernel
@@ -18,12 +20,20 @@ _CACHES = "_searcher", "_decisions", "_similarity", "_evaluator"
 
 
 class Training(NamedTuple):
-    """The data of one fit: as given, as collected, and the rows that are present, prepared."""
+    """The data of one fit."""
 
     space: Domain[Any]
+    # As given, and as collected: all of it, or if it is lazy just its first row.
     X: Any
     collection: Any
-    examples: Examples
+    # The rows that are present.
+    sample: Sample
+
+    def originals(self, numbers: Array) -> Any:
+        """Return some rows as they were collected."""
+        if isinstance(self.sample, ShardedSample):
+            return self.sample.originals(numbers)
+        return take(self.collection, numbers)
 
 
 def declare_input(tags: Any, space: Domain[Any]) -> None:
@@ -65,7 +75,7 @@ class KeptRows(BaseEstimator):  # type: ignore[misc]
     def _adopt(self, training: Training, support: Array, **fitted: Any) -> None:
         """Become the model that keeps those rows, with the given attributes."""
         space, X, collection, _ = training
-        prototypes = take(collection, support)
+        prototypes = training.originals(support)
         if space.takes in ("series", "sets") and isinstance(prototypes, list):
             prototypes = [each.copy() for each in prototypes]  # A view would hold all of X.
         references = space.prepare_kept(prototypes, support)

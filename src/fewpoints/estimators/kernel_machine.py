@@ -68,9 +68,8 @@ class KernelMachine(KeptRowsClassifier):
 
     def _best_ranked(self, queries: Examples) -> Array:
         """Return the class with the highest score, as ``_scores`` gives them."""
-        if len(self.classes_) == 2:
-            return self.classes_[self._decide(queries, lambda v: (v[:, 0] < 0).view(np.int8), True)]
-        return self.classes_[self._decide(queries, lambda v: self._ranked(v).argmax(axis=1), True)]
+        with Workers(self.n_jobs, self._searcher[0].threaded) as workers:
+            return self.classes_[self._decisions.winners(queries, workers)]
 
     def _like_kept(self, matrix: Array) -> Any:
         is_sparse = sparse.issparse(self.prototypes_) and not callable(self._settings.kernel)

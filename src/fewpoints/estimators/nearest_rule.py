@@ -8,9 +8,9 @@ import numpy as np
 from fewpoints.compiled.jit import Array
 from fewpoints.estimators.base import KeptRowsClassifier
 from fewpoints.estimators.certificate import Evidence
-from fewpoints.estimators.kept_rows import Training, declare_input
+from fewpoints.estimators.kept_rows import declare_input
 from fewpoints.scans import tiles
-from fewpoints.scans.sample import Rows
+from fewpoints.scans.sample import Rows, Sample
 from fewpoints.scans.workers import Workers
 from fewpoints.spaces import METRICS, Examples, Space, make_space
 from fewpoints.spaces.parameters import is_whole
@@ -36,7 +36,10 @@ class NearestRule(KeptRowsClassifier):
     metric_params: Mapping[str, Any] | None
     prototype_labels_: Array
 
-    def _choose(self, space: Space[Any], rows: Rows, workers: Workers) -> Choice:
+    def _check_parameters(self, X: Any) -> None:
+        """Raise for what can be told before the data is read."""
+
+    def _choose(self, sample: Sample) -> Choice:
         raise NotImplementedError
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
@@ -55,20 +58,19 @@ class NearestRule(KeptRowsClassifier):
         -------
         self
         """
+        self._check_parameters(X)
         space = make_space(self.metric, self.metric_params)
-        collection, examples = self._read(space, X)
-        classes, rows, ignored = self._label(examples, y, sample_weight)
-        with Workers(self.n_jobs, space.threaded) as workers:
-            kept, evidence, attributes = self._choose(space, rows, workers)
-        self._adopt(
-            Training(space, X, collection, rows.examples),
-            kept.numbers,
-            classes_=classes[np.bincount(rows.labels, minlength=len(classes)) > 0],
-            prototype_labels_=classes[kept.labels],
-            _evidence=evidence.with_ignored(ignored),
-            _settings=MetricSettings(self.metric, dict(self.metric_params or {})),
-            **attributes,
-        )
+        with self._labelled(space, X, y, sample_weight) as (training, classes, _, ignored):
+            kept, evidence, attributes = self._choose(training.sample)
+            self._adopt(
+                training,
+                kept.numbers,
+                classes_=classes,
+                prototype_labels_=classes[kept.labels],
+                _evidence=evidence.with_ignored(ignored),
+                _settings=MetricSettings(self.metric, dict(self.metric_params or {})),
+                **attributes,
+            )
         return self
 
     def _fitted_space(self) -> Space[Any]:

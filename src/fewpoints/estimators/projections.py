@@ -14,10 +14,12 @@ from fewpoints import bounds
 from fewpoints.compiled.jit import Array
 from fewpoints.estimators.coreset_svc import CoresetSVC
 from fewpoints.estimators.kept_rows import KeptRows, Training, declare_kernel
+from fewpoints.lazy.queries import lazily
 from fewpoints.scans.products import kernel_block, require_finite
-from fewpoints.scans.sample import draw_tags
+from fewpoints.scans.sample import Rows, Sample, draw_tags
 from fewpoints.scans.tiles import cut_rows
 from fewpoints.scans.workers import Workers
+from fewpoints.spaces.base import refuse_lazy
 from fewpoints.spaces.kernels import Kernel, KernelSettings, make_kernel
 from fewpoints.spaces.parameters import is_whole
 
@@ -163,7 +165,8 @@ class SpanProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KeptRows
             rows = arithmetic.encode(kept)
             basis = _orthonormaliser(kernel_block(arithmetic, rows, rows, workers)[:, : len(rows)])
         fitted = {"components_": basis, "n_components_": basis.shape[1], "_settings": settings}
-        self._adopt(Training(space, X, collection, examples), support, **fitted)
+        sample = Sample(space, Rows.of(examples), workers)
+        self._adopt(Training(space, X, collection, sample), support, **fitted)
         self._evaluator = self._new_evaluator()
         return self
 
@@ -182,6 +185,7 @@ class SpanProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KeptRows
     def _n_features_out(self) -> int:
         return int(self.components_.shape[1])
 
+    @lazily
     def transform(self, X: Any) -> Array:
         """Return each example's coordinates in the span, of shape (n, n_components_)."""
         queries, (arithmetic, kept, fill) = self._queries(X), self._evaluator
@@ -256,6 +260,7 @@ class MarginProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         self.random_state = random_state
 
     def _checked(self, X: Any, reset: bool) -> Any:
+        refuse_lazy(X)
         return validate_data(
             self, X, accept_sparse="csr", dtype=[np.float64, np.float32], reset=reset
         )
@@ -282,6 +287,7 @@ class MarginProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
     def _n_features_out(self) -> Any:
         return self.n_components_
 
+    @lazily
     def transform(self, X: Any) -> Any:
         """Return the projected rows, dense, of shape (n, n_components_)."""
         check_is_fitted(self)

@@ -11,9 +11,8 @@ from fewpoints.estimators.certificate import Evidence
 from fewpoints.estimators.nearest_rule import Choice, NearestRule
 from fewpoints.estimators.progress import progress_bar
 from fewpoints.scans import tiles
-from fewpoints.scans.sample import Rows
-from fewpoints.scans.workers import Workers
-from fewpoints.spaces import Space
+from fewpoints.scans.mistakes import count_mistakes
+from fewpoints.scans.sample import Sample
 from fewpoints.spaces.parameters import positive
 
 
@@ -80,21 +79,22 @@ class PrototypeClassifier(NearestRule):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def _choose(self, space: Space[Any], rows: Rows, workers: Workers) -> Choice:
-        n_classes, n_bytes = (
-            np.count_nonzero(np.bincount(rows.labels)),
-            positive("cache_size", self.cache_size) * 1e6,
-        )
-        budget = Budget.of(self.n_prototypes, len(rows), int(n_classes), n_bytes)
+    def _choose(self, sample: Sample) -> Choice:
+        n_classes, n_bytes = len(sample.sizes), positive("cache_size", self.cache_size) * 1e6
+        budget = Budget.of(self.n_prototypes, len(sample), n_classes, n_bytes)
         if budget.size < n_classes:
             raise ValueError(
                 f"The budget n_prototypes comes to {budget.size}, but the nearest rule "
                 f"needs a row for each of the {n_classes} classes. Raise it, or use SpanClassifier."
             )
-        with progress_bar(self.verbose, f"Fitting {len(rows):,} rows", 1) as show:
-            kept, trials = choose_within(space, rows, budget, workers, lambda share: show(0, share))
-            answers = kept.labels[tiles.nearest_index(space, rows.examples, kept.examples, workers)]
+        with progress_bar(self.verbose, f"Fitting {len(sample):,} rows", 1) as show:
+            chosen, trials = choose_within(sample, budget, lambda share: show(0, share))
+            kept, space, workers = sample.fetch(chosen.tags), sample.space, sample.workers
+            errors = count_mistakes(
+                sample,
+                lambda rows: kept.labels[tiles.nearest_index(space, rows, kept.examples, workers)],
+            )
             show(0, 1)
-        places, wrong = rows.positions(kept.tags), np.flatnonzero(answers != rows.labels)
-        evidence = Evidence.of("compression", rows.labels, places, wrong, places)
+        counted = np.bincount(kept.labels, minlength=n_classes)
+        evidence = Evidence.of("compression", sample.sizes, counted, errors.by_class)
         return Choice(kept, evidence, {"path_": path_of(trials)})

@@ -8,9 +8,10 @@ import numpy as np
 
 from fewpoints.budgets import Budget, path_of
 from fewpoints.compiled.jit import Array
-from fewpoints.estimators.base import KeptRowsClassifier
+from fewpoints.estimators.base import KeptRowsClassifier, require_two_classes
 from fewpoints.estimators.kept_rows import Training, declare_input
 from fewpoints.estimators.progress import progress_bar
+from fewpoints.lazy.queries import lazily
 from fewpoints.margins.calibration import probabilities
 from fewpoints.margins.span import fit_span
 from fewpoints.scans.similarities import map_similarities
@@ -178,38 +179,33 @@ class SpanClassifier(KeptRowsClassifier):
             raise ValueError(f"selection must be 'greedy' or 'random', not {self.selection!r}.")
         if self.kernel is not None and (self.metric != "sqeuclidean" or self.metric_params):
             raise ValueError("Give either a metric or a kernel, not both.")
-        settings, n_bytes = self._given_settings(), positive("cache_size", self.cache_size) * 1e6
-        similarity = Similarity(settings)
-        collection, examples = self._read(similarity.domain, X)
-        classes, rows = self._two_or_more(*self._label(examples, y, sample_weight)[:2])
-        similarity.require_symmetric(examples)
-        by_scale = isinstance(self.gamma, str) and self.gamma == "scale"
-        gamma = (
-            similarity.scale_gamma(rows.examples)
-            if by_scale
-            else _number_or_none("gamma", self.gamma)
-        )
-        given, budget = (
-            (gamma, _number_or_none("C", self.C)),
-            Budget.of(self.n_prototypes, len(rows), len(classes), n_bytes),
-        )
-        with (
-            Workers(self.n_jobs, similarity.domain.threaded) as workers,
-            progress_bar(self.verbose, f"Fitting {len(rows):,} rows", 1) as show,
-        ):
+        n_bytes = positive("cache_size", self.cache_size) * 1e6
+        similarity = Similarity(self._given_settings())
+        with self._labelled(similarity.domain, X, y, sample_weight) as data:
+            require_two_classes(len(data.classes), data.n_classes_given)
+            self._fit(data.training, data.classes, similarity, n_bytes)
+        return self
+
+    def _fit(
+        self, training: Training, classes: Array, similarity: Similarity, n_bytes: float
+    ) -> None:
+        sample = training.sample
+        some = sample.some_examples()
+        similarity.require_symmetric(some)
+        if isinstance(self.gamma, str) and self.gamma == "scale":
+            gamma: float | None = similarity.scale_gamma(some, sample.over_examples)
+        else:
+            gamma = _number_or_none("gamma", self.gamma)
+        given, is_greedy = (gamma, _number_or_none("C", self.C)), self.selection == "greedy"
+        budget = Budget.of(self.n_prototypes, len(sample), len(classes), n_bytes)
+        with progress_bar(self.verbose, f"Fitting {len(sample):,} rows", 1) as show:
             found = fit_span(
-                rows,
-                similarity,
-                budget,
-                given,
-                self.selection == "greedy",
-                workers,
-                lambda share: show(0, share),
+                sample, similarity, budget, given, is_greedy, lambda share: show(0, share)
             )
             show(0, 1)
         gamma = found.setting.gamma / found.unit
         self._adopt(
-            Training(similarity.domain, X, collection, rows.examples),
+            training,
             found.kept.numbers,
             classes_=classes,
             prototype_labels_=classes[found.kept.labels],
@@ -219,11 +215,10 @@ class SpanClassifier(KeptRowsClassifier):
             C_=found.setting.C,
             path_=path_of(found.trials),
             _sharpness=found.sharpness,
-            _settings=settings._replace(gamma=gamma),
+            _settings=self._given_settings()._replace(gamma=gamma),
             _evidence=None,
         )
         self._similarity = similarity
-        return self
 
     @cached_property
     def _similarity(self) -> Similarity:
@@ -248,6 +243,7 @@ class SpanClassifier(KeptRowsClassifier):
     def _predict(self, queries: Examples) -> Array:
         return self.classes_[self._scores(queries).argmax(axis=1)]  # type: ignore[no-any-return]
 
+    @lazily
     def decision_function(self, X: Any) -> Array:
         """Return each class's score. A lead of 1 is the margin.
 
@@ -263,6 +259,7 @@ class SpanClassifier(KeptRowsClassifier):
         scores = self._scores(self._queries(X))
         return scores if len(self.classes_) > 2 else scores[:, 1] - scores[:, 0]
 
+    @lazily
     def predict_proba(self, X: Any) -> Array:
         """Return probabilities, calibrated on held-out rows. The highest is ``predict``'s.
 

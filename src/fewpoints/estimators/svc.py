@@ -12,8 +12,10 @@ from fewpoints.estimators.kept_rows import Training
 from fewpoints.estimators.kernel_machine import KernelMachine
 from fewpoints.estimators.progress import progress_bar
 from fewpoints.labels import check_weights, class_factors, encode_labels
+from fewpoints.lazy.queries import lazily
 from fewpoints.margins import one_vs_one
 from fewpoints.scans.decisions import tally
+from fewpoints.scans.sample import Rows, Sample
 from fewpoints.scans.workers import Workers
 from fewpoints.spaces import Examples
 from fewpoints.spaces.kernels import make_kernel
@@ -181,7 +183,7 @@ class SVC(KernelMachine):
         support = support[labels[support].argsort(kind="stable")].astype(np.int32)
         present = examples if caps.all() else examples.take(caps.nonzero()[0])
         self._adopt(
-            Training(space, X, collection, present),
+            Training(space, X, collection, Sample(space, Rows.of(present), workers)),
             support,
             classes_=classes,
             n_support_=np.bincount(labels[support], minlength=len(classes)).astype(np.int32),
@@ -232,6 +234,7 @@ class SVC(KernelMachine):
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'.")
         return super().predict(X)
 
+    @lazily
     def decision_function(self, X: Any) -> Array:
         """Return each example's scores, in scikit-learn's layout and sign.
 

@@ -5,23 +5,32 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fewpoints.compiled.jit import Array
 from fewpoints.errors import renumbered
 from fewpoints.estimators.base import KeptRowsClassifier
+from fewpoints.estimators.certificate import Evidence
+from fewpoints.estimators.certified import Certified
+from fewpoints.estimators.outcomes import outcomes_of
 from fewpoints.estimators.span import SpanClassifier
 from fewpoints.estimators.table_encoder import TableEncoder, as_cells
-from fewpoints.labels import check_weights
-from fewpoints.spaces.base import is_table
+from fewpoints.labels import check_weights, require_weight
+from fewpoints.lazy import partitions
+from fewpoints.lazy.partitions import Partitions
+from fewpoints.lazy.picking import random_rows, rising_rows
+from fewpoints.lazy.queries import lazily
+from fewpoints.lazy.sample import joined
+from fewpoints.spaces.base import is_lazy, is_table
 from fewpoints.spaces.parameters import flag, is_whole
 
+_MOST_SAMPLED = 100_000
 _SHARED = "classes_", "support_", "prototype_labels_", "suspects_", "path_", "margin_"
 
 
-def _passed_on(name: str) -> Any:
+def _passed_on(name: str, is_by_row: bool = True) -> Any:
     """Return a method that encodes X, and calls the classifier's method of that name."""
 
     def method(self: "TableClassifier", X: Any, *arguments: Any, **options: Any) -> Any:
@@ -32,10 +41,10 @@ def _passed_on(name: str) -> Any:
         return hasattr(getattr(self, "estimator_", None) or self._classifier(), name)
 
     method.__name__, method.__doc__ = name, f"Encode X, and call the classifier's ``{name}``."
-    return available_if(exists)(method)
+    return available_if(exists)(lazily(method) if is_by_row else method)
 
 
-class TableClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+class TableClassifier(Certified, BaseEstimator):  # type: ignore[misc]
     """Fill gaps, standardise numbers and encode categories, and then classify.
 
     A missing number becomes its column's median. Each of a column's 200 commonest categories
@@ -81,21 +90,53 @@ class TableClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """Learn the encoding from the rows of positive weight, and fit the classifier."""
         if not isinstance(self._classifier(), KeptRowsClassifier):
             raise TypeError(f"estimator must be a classifier of fewpoints, not {self.estimator!r}.")
-        cells, columns = as_cells(X), BaseEstimator()
-        validate_data(columns, X if is_table(X) else _shape_of(cells), skip_check_array=True)
-        present = np.flatnonzero(check_weights(sample_weight, len(cells)))
-        with renumbered(present if len(present) else range(len(cells))):
-            rows = cells[present] if 0 < len(present) < len(cells) else cells
-            encoder = TableEncoder.of(rows, self._places(columns), flag("scale", self.scale))
-        estimator = clone(self._classifier()).fit(encoder.transform(cells), y, sample_weight)
-        # The encoding has read every row, so no compression bound covers the model.
+        scale, fitting = (
+            flag("scale", self.scale),
+            self._fit_lazily if is_lazy(X) else self._fit_whole,
+        )
+        columns, encoder, estimator, kept = fitting(X, y, sample_weight, scale)
+        # The encoding has read the same rows, so no compression bound covers the model.
         estimator._evidence = None
-        kept = cells[estimator.support_]
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
         self.__dict__.update(vars(columns), estimator_=estimator, _encoder=encoder)
         self.prototypes_ = _as_array(kept) if isinstance(kept, pl.DataFrame) else kept
         return self
+
+    def _fit_whole(self, X: Any, y: Any, sample_weight: Any, scale: bool) -> tuple[Any, ...]:
+        cells, columns = as_cells(X), _columns_of(X)
+        present = np.flatnonzero(weights := check_weights(sample_weight, len(cells)))
+        require_weight(weights)
+        with renumbered(present):
+            rows = cells[present] if len(present) < len(cells) else cells
+            encoder = TableEncoder.of(rows, self._places(columns), scale)
+        estimator = clone(self._classifier()).fit(encoder.transform(cells), y, sample_weight)
+        return columns, encoder, estimator, cells[estimator.support_]
+
+    def _fit_lazily(self, X: Any, y: Any, sample_weight: Any, scale: bool) -> tuple[Any, ...]:
+        """Learn the encoding from a random sample, and encode each partition as it is read."""
+        delayed, sizes = partitions.require_dask().delayed, partitions.sizes_of(X)
+        filled = [
+            each
+            for each, size in zip(partitions.in_step(X, y, sample_weight), sizes, strict=True)
+            if size
+        ]
+        if not filled:
+            raise ValueError("X is empty: at least one row is needed.")
+        (parts, labels, weights), sizes = (
+            map(list, zip(*filled, strict=True)),
+            list(filter(None, sizes)),
+        )
+        (columns,) = partitions.compute([delayed(_columns_of)(parts[0])])
+        rows = joined(random_rows(as_cells, parts, weights, sizes, _MOST_SAMPLED))
+        require_weight(np.ones(len(rows)))
+        encoder = TableEncoder.of(rows, self._places(columns), scale)
+        encode = delayed(lambda part: encoder.transform(as_cells(part)))
+        given = (Partitions(each) for each in (list(map(encode, parts)), labels, weights))
+        estimator = clone(self._classifier()).fit(*given)
+        order = estimator.support_.argsort()
+        kept = joined(rising_rows(as_cells, parts, sizes, estimator.support_[order]))
+        return columns, encoder, estimator, kept[order.argsort()]
 
     def _places(self, columns: Any) -> list[int]:
         names = list(getattr(columns, "feature_names_in_", ()))
@@ -135,27 +176,23 @@ class TableClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     predict = _passed_on("predict")
     predict_proba = _passed_on("predict_proba")
     decision_function = _passed_on("decision_function")
-    kneighbors = _passed_on("kneighbors")
-    explain = _passed_on("explain")
+    kneighbors = _passed_on("kneighbors", is_by_row=False)
+    explain = _passed_on("explain", is_by_row=False)
 
-    def _unseen(self, X: Any) -> Array:
-        if X is None:
+    def _outcomes(self, X: Any, y: Any) -> Any:
+        encoded = self.encode(X)
+        return self.estimator_._outcomes(encoded, y)
+
+    def _gather(self, X_unseen: Any, y_unseen: Any) -> tuple[Evidence, list[Any]]:
+        if X_unseen is None:
             raise ValueError(
                 "No compression bound covers a model whose preprocessing was fitted on the same "
                 "rows. Pass labelled rows that it has never seen, as certificate(X_unseen, "
                 "y_unseen)."
             )
-        return self.encode(X)
-
-    def certificate(self, X_unseen: Any = None, y_unseen: Any = None, **options: Any) -> Any:
-        """Return the classifier's certificate from unseen rows, without which there is none."""
-        encoded = self._unseen(X_unseen)
-        return self.estimator_.certificate(encoded, y_unseen, **options)
-
-    def class_certificates(self, X_unseen: Any = None, y_unseen: Any = None, **options: Any) -> Any:
-        """Return the classifier's certificates for each class, from unseen rows."""
-        encoded = self._unseen(X_unseen)
-        return self.estimator_.class_certificates(encoded, y_unseen, **options)
+        outcomes = outcomes_of(self, X_unseen, y_unseen)
+        self.estimator_._training_print.refuse_overlap(outcomes.seen)
+        return outcomes.evidence(self.classes_.tolist())
 
     def __getattr__(self, name: str) -> Any:
         if name in _SHARED and "estimator_" in vars(self):
@@ -168,8 +205,13 @@ class TableClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return tags
 
 
-def _shape_of(cells: Any) -> Array:
-    return np.empty((1, cells.shape[1]))
+def _columns_of(X: Any) -> Any:
+    """Return an object with the number of columns, and any names, as scikit-learn records them."""
+    columns = BaseEstimator()
+    validate_data(
+        columns, X if is_table(X) else np.empty((1, as_cells(X).shape[1])), skip_check_array=True
+    )
+    return columns
 
 
 def _as_array(rows: pl.DataFrame) -> Array:

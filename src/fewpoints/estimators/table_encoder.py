@@ -1,6 +1,7 @@
 """Turning a table's columns into numbers of like scale, as learned from the training rows."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from scipy import sparse
 
 from fewpoints.compiled.jit import Array
 from fewpoints.errors import RowError
-from fewpoints.spaces.base import is_table
+from fewpoints.spaces.base import is_table, refuse_lazy
 
 GAPS = "", "?", "na", "n/a", "#n/a", "nan", "null"
 _MOST_CATEGORIES, _MOST_VALUES = 200, 1_000_000_000
@@ -22,6 +23,7 @@ def is_gap(cells: pl.Expr) -> pl.Expr:
 
 def as_cells(X: Any) -> Any:
     """Return a polars frame, or a matrix if all is numbers."""
+    refuse_lazy(X)
     if sparse.issparse(X):
         raise TypeError(
             "Sparse rows are not a table to encode: give them to the classifier itself."
@@ -69,6 +71,51 @@ def _series(column: Any, place: int) -> pl.Series:
     return pl.Series(name, [None if cell is None else str(cell) for cell in cells], pl.String)
 
 
+def stacked(columns: Iterable[pl.Series]) -> pl.Series:
+    """Return columns end to end, as text. One query on that is far quicker than one on each."""
+    return pl.concat([each.cast(pl.String).rename("cell") for each in columns], rechunk=True)
+
+
+def factorised(columns: Sequence[pl.Series]) -> tuple[Array, pl.Series]:
+    """Return a row of codes for each column, and the text of each code. Null is empty text."""
+    cells = stacked(columns).fill_null("")
+    values = cells.unique()
+    return cells.cast(pl.Enum(values)).to_physical().to_numpy().reshape(len(columns), -1), values
+
+
+class _Text(NamedTuple):
+    """A column's distinct values, spelled one way, with a gap as empty text."""
+
+    keys: list[str]
+    counts: Array
+    # Each row's place among them.
+    places: Array
+
+
+def _texts(cells: Any, is_text: Array) -> Iterator[_Text]:
+    if not is_text.any():
+        return
+    codes, values = factorised(
+        [pl.Series(cells[:, int(place)]) for place in np.flatnonzero(is_text)]
+    )
+    key = (
+        pl.first()
+        .str.normalize("NFKC")
+        .str.strip_chars()
+        .str.replace(r"^(-?[0-9]+),([0-9]+)$", "$1.$2")
+    )
+    # Neither 2.0 for 2, a full stop after a word, nor midnight after a date makes another category.
+    key = key.str.replace(r"^(-?[0-9]+)\.0$|(\p{L}{3})\.$|([0-9]) 00:00:00(\.0+)?$", "$1$2$3")
+    keys = (
+        values.to_frame()
+        .select(pl.when(is_gap(pl.first())).then(pl.lit("")).otherwise(key))
+        .to_numpy()[:, 0]
+    )
+    for column in codes:
+        own, places, counts = np.unique(column, return_inverse=True, return_counts=True)
+        yield _Text(keys[own].tolist(), counts, places)
+
+
 class _Categories(NamedTuple):
     """One column's values. A gap is the empty string."""
 
@@ -78,41 +125,25 @@ class _Categories(NamedTuple):
     filling: str
 
     @classmethod
-    def of(cls, column: pl.Series) -> "_Categories":
-        spellings = _keys(column, False).unique()
-        folded = spellings.str.to_lowercase()
+    def of(cls, column: _Text) -> "_Categories":
+        spellings = Counter(map(str.lower, set(column.keys)))
         # Short codes such as "Aa" and "aa" may differ by case alone; words do not.
-        ignores_case = not (
-            folded.is_duplicated() & (folded.str.len_chars() < 3) & (folded != "no")
-        ).any()
-        counts = (
-            _keys(column, ignores_case)
-            .value_counts()
-            .sort("count", "key", descending=[True, False])
+        ignores_case = not any(
+            n > 1 and len(key) < 3 and key != "no" for key, n in spellings.items()
         )
-        known = counts["key"].head(_MOST_CATEGORIES).to_list()
+        counts = Counter[str]()
+        for key, count in zip(column.keys, column.counts.tolist(), strict=True):
+            counts[key.lower() if ignores_case else key] += count
+        known = sorted(counts, key=lambda key: (-counts[key], key))[:_MOST_CATEGORIES]
         # That a value is missing may itself be telling, and "NA" may be Namibia.
         return cls(known, ignores_case, "" if "" in known else known[0])
 
-    def codes(self, column: pl.Series) -> Array:
+    def codes(self, column: _Text) -> Array:
         """Return each row's place among the known values, or -1."""
-        places = dict(zip(self.known, range(len(self.known)), strict=True))
+        places = {key: place for place, key in enumerate(self.known)}
         places[""] = places[self.filling]
-        keys = _keys(column, self.ignores_case)
-        return keys.replace_strict(places, default=-1, return_dtype=pl.Int32).to_numpy()
-
-
-def _keys(column: pl.Series, ignores_case: bool) -> pl.Series:
-    text = pl.col("key").cast(pl.String)
-    key = text.str.normalize("NFKC").str.strip_chars()
-    # Neither 2.0 for 2, nor a full stop after a word, makes another category.
-    key = key.str.replace(r"^(-?[0-9]+)\.0$|(\p{L}{3})\.$", "$1$2")
-    key = (
-        pl.when(is_gap(text))
-        .then(pl.lit(""))
-        .otherwise(key.str.to_lowercase() if ignores_case else key)
-    )
-    return column.to_frame("key").select(key.alias("key")).to_series()
+        keys = map(str.lower, column.keys) if self.ignores_case else column.keys
+        return np.array([places.get(key, -1) for key in keys])[column.places]
 
 
 class TableEncoder(NamedTuple):
@@ -146,7 +177,7 @@ class TableEncoder(NamedTuple):
                 )
             elif scale:
                 means[place] = medians[place]
-        found = [_Categories.of(_column(cells, place)) for place in np.flatnonzero(is_text)]
+        found = map(_Categories.of, _texts(cells, is_text))
         return cls(is_text, medians, means, scales, [(*each,) for each in found])
 
     def transform(self, cells: Any) -> Array:
@@ -164,10 +195,10 @@ class TableEncoder(NamedTuple):
             filled = np.where(np.isnan(part), self.medians, part)
             with np.errstate(over="ignore"):
                 encoded[top : top + 4096, :start] = (filled - self.means) / self.scales
-        for place, fields, size in zip(
-            np.flatnonzero(self.is_text), self.categories, sizes, strict=True
+        for column, fields, size in zip(
+            _texts(cells, self.is_text), self.categories, sizes, strict=True
         ):
-            codes = _Categories(*fields).codes(_column(cells, place))
+            codes = _Categories(*fields).codes(column)
             encoded[np.flatnonzero(codes >= 0), start + codes[codes >= 0]] = 1
             start += size
         return encoded
@@ -176,15 +207,11 @@ class TableEncoder(NamedTuple):
         """Count each column's gaps, and its values that are none of the known categories."""
         gaps, unknown = np.zeros((2, len(self.is_text)), np.intp)
         gaps[~self.is_text] = np.isnan(_numbers(cells, self.is_text)).sum(axis=0)
-        for place, fields in zip(np.flatnonzero(self.is_text), self.categories, strict=True):
-            column = _column(cells, place)
-            gaps[place] = (_keys(column, False) == "").sum()
+        places, columns = np.flatnonzero(self.is_text), _texts(cells, self.is_text)
+        for place, column, fields in zip(places, columns, self.categories, strict=True):
+            gaps[place] = column.counts @ [not key for key in column.keys]
             unknown[place] = np.count_nonzero(_Categories(*fields).codes(column) < 0)
         return gaps, unknown
-
-
-def _column(cells: Any, place: Any) -> pl.Series:
-    return pl.Series(cells[:, int(place)])
 
 
 def _numbers(cells: Any, is_text: Array) -> Array:
@@ -208,7 +235,9 @@ def _numbers(cells: Any, is_text: Array) -> Array:
 
 def _parsed(column: pl.Series, place: int) -> pl.Series:
     numbers = column.str.strip_chars().cast(pl.Float64, strict=False)
-    if (strays := numbers.is_null() & (_keys(column, False) != "")).any():
+    if (
+        strays := numbers.is_null() & ~column.to_frame().select(is_gap(pl.first())).to_series()
+    ).any():
         row = strays.arg_true()[0]
         raise RowError(row, f"has {column[row]!r} in column {place}, which holds numbers.")
     return numbers

@@ -39,6 +39,9 @@ class Grid(Contents):
 
     cells: pl.DataFrame
     titles: tuple[int, ...] = ()
+    blanks: Any = ()
+    # Raises if a row has fewer cells than that, where the format lets it.
+    check_width: Callable[[int], None] = lambda _: None
     # Given where the format declares its columns. Otherwise the first row may be a header.
     names: tuple[str | None, ...] | None = None
     # Where the format puts the label, if not last.

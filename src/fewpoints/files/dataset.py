@@ -1,5 +1,6 @@
 """From a file's contents to the examples and labels that a model takes."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -19,12 +20,14 @@ from fewpoints.files.layout import (
     find_column,
     is_identifier,
     names_of,
-    query_columns,
     training_columns,
 )
 from fewpoints.files.numerals import hold_numbers
 from fewpoints.files.table import Table
+from fewpoints.lazy.sample import joined
 from fewpoints.spaces import take
+
+_FREE_TEXT = "its values hardly ever recur. To learn from such text, pass --metric levenshtein"
 
 
 class Choices(NamedTuple):
@@ -60,6 +63,26 @@ class Dataset:
         y = None if self.y is None else self.y[rows]
         return replace(self, X=take(self.X, rows), y=y, numbers=self.numbers[rows])
 
+    def detached(self) -> "Dataset":
+        """Return the examples without the rest of their file, so that they are light to send."""
+        own = self.contents
+        bare = Contents(
+            source=own.source,
+            format=own.format,
+            numbers=own.numbers[:0],
+            extract=bytes,
+            row_noun=own.row_noun,
+        )
+        return replace(self, contents=bare)
+
+    def joined(self, other: "Dataset") -> "Dataset":
+        """Return these labelled examples, and then the others."""
+        X = joined([self.X, other.X])
+
+        return replace(
+            self, X=X, y=np.append(self.y, other.y), numbers=np.append(self.numbers, other.numbers)
+        )
+
     def extract(self) -> bytes:
         """Return a file in the same format, with just these examples."""
         return self.contents.extract(np.union1d(self.numbers, self.header_rows).astype(np.intp))
@@ -84,7 +107,16 @@ def training_data(contents: Contents, choices: Choices, wanted: Kind | None) -> 
     y = label_column.for_training(
         labels, data.label_title, data.locate, is_named, choices.ignore_case
     )
-    return replace(data, y=y)
+    layout = data.layout._replace(
+        has_one_length=data.layout.kind == "series" and getattr(data.X, "ndim", 0) == 2
+    )
+    singles = [label for label, count in Counter(y).items() if count == 1 and len(y) > 20]
+    notes = [
+        f"Only one row has the label {label!r}: is it a total or a remark?"
+        for label in singles[:1]
+        if len(singles) < 3
+    ]
+    return replace(data, y=y, layout=layout, notes=(*data.notes, *notes))
 
 
 def _kind(natural: Kind, wanted: Kind | None) -> Kind:
@@ -99,10 +131,13 @@ def _training_collection(
 ) -> tuple[Dataset, pl.Series]:
     if choices.ignore or choices.categorical:
         raise ValueError(f"{contents.source.name} has no columns for --ignore or --categorical.")
-    labels, kind = _labels_of(contents), _kind(contents.kind or "table", wanted)
+    labels, kind = labels_of(contents), _kind(contents.kind or "table", wanted)
     X, first_index = contents.examples, 0
     if contents.format == "LIBSVM":
-        first_index = int(X.indices.min(initial=1) > 0)
+        first_index = min(
+            int(X.indices.min(initial=1)),
+            1 if contents.source.first_index is None else contents.source.first_index,
+        )
         X = X[:, first_index:]
     data = Dataset(contents, Layout(kind), X, contents.numbers, contents.notes)
     with data.naming_rows():
@@ -115,7 +150,7 @@ def _training_collection(
     return replace(data, X=X, layout=layout, label_title=contents.label_title), labels
 
 
-def _labels_of(contents: Collection) -> pl.Series:
+def labels_of(contents: Collection) -> pl.Series:
     if contents.labels is None:
         raise ValueError(f"{contents.source.name} has no labels in {contents.label_title}.")
     return contents.labels
@@ -127,6 +162,11 @@ def _training_table(grid: Grid, choices: Choices, wanted: Kind | None) -> tuple[
     ignored, categorical = (
         {find_column(table.grid, name)[0] for name in each} for each in choices[:2]
     )
+    if label in ignored:
+        raise ValueError(
+            f"--ignore names {table.title(label)}, which holds the labels. Name others with "
+            "--label."
+        )
     features = [each for each in others if each not in ignored]
     notes = ["Skipped the unnamed first column, which looks like a row index."] * has_index
     is_text, natural = dict[int, bool](), grid.kind or "table"
@@ -137,7 +177,11 @@ def _training_table(grid: Grid, choices: Choices, wanted: Kind | None) -> tuple[
         is_text = {each: each in categorical or not numeric[each] for each in features}
         features, skipped = _informative(table, is_text, categorical, wanted)
         notes += skipped
-        if len(features) == 1 and is_text[features[0]] and not categorical and wanted is None:
+        # Beside free text that was skipped, a lone column of a few values is a category.
+        is_alone = len(features) == 1 and (
+            sum(is_text.values()) == 1 or is_identifier(table, features[0], False)
+        )
+        if is_alone and is_text[features[0]] and not categorical and wanted is None:
             natural = "strings"
     if not features:
         raise ValueError(
@@ -153,7 +197,7 @@ def _training_table(grid: Grid, choices: Choices, wanted: Kind | None) -> tuple[
         sum(each < label for each in others),
         table.names[label],
     )
-    data = _examples(
+    data = examples_of(
         Columns(table, label, features), layout, wanted in ("table", "histograms"), notes
     )
     return data, table.text(label)
@@ -169,7 +213,7 @@ def _informative(
         if cells.null_count() == len(cells):
             reasons[column] = "it is empty"
         elif column not in insisted and is_identifier(table, column, not text):
-            reasons[column] = "its values hardly ever recur" if text else "it numbers the rows"
+            reasons[column] = _FREE_TEXT if text else "it numbers the rows"
     texts = [column for column in reasons if is_text[column] and table.body(column).count()]
     # Where all else is of no use, a column of free text is the example itself.
     if texts and (wanted == "strings" or (wanted is None and len(reasons) == len(is_text))):
@@ -178,9 +222,11 @@ def _informative(
     return [column for column in is_text if column not in reasons], notes
 
 
-def _examples(columns: Columns, layout: Layout, as_rows: bool, notes: Sequence[str]) -> Dataset:
+def examples_of(columns: Columns, layout: Layout, as_rows: bool, notes: Sequence[str]) -> Dataset:
     table, label, features = columns
     grid, name = table.grid, table.grid.source.name
+    if layout.kind != "series":  # Only series may end early.
+        table.check_reach(features)
     titles = [f"Skipped row {number}, which looks like a title." for number in grid.titles]
     if layout.kind == "strings":
         if len(features) != 1:
@@ -220,52 +266,3 @@ def _frame(table: Table, features: list[int], layout: Layout) -> Any:
     if layout.names:
         return pl.DataFrame(dict(zip(layout.names, columns, strict=True)))
     return np.column_stack([column.to_numpy().astype(object) for column in columns])
-
-
-def query_data(
-    contents: Contents, layout: Layout, classes: Sequence[str], as_rows: bool, labelled: bool
-) -> Dataset:
-    """Read examples as a model needs them, with their labels if asked."""
-    name = contents.source.name
-    if isinstance(contents, Grid):
-        if layout.kind == "sparse" and not layout.places:
-            layout = layout._replace(places=range(min(layout.width, contents.cells.width)))
-        columns = query_columns(contents, layout, classes)
-        data = _examples(columns, layout, as_rows, ())
-        if labelled and columns.label is None:
-            wanted = (
-                f"called {layout.label_name!r}" if layout.label_name else "of the model's labels"
-            )
-            raise ValueError(f"{name} has no column {wanted}. Name the labels with --label.")
-        labels = (
-            columns.table.text(columns.label) if labelled and columns.label is not None else None
-        )
-        if contents.names is None and (gaps := np.flatnonzero(np.diff(data.numbers) > 1)).size:
-            note = f"{data.locate(gaps[0])} is followed by a blank row. Those get no label."
-            data = replace(data, notes=(*data.notes, note))
-    else:
-        assert isinstance(contents, Collection)
-        data = _query_collection(contents, layout, as_rows)
-        labels = _labels_of(contents) if labelled else None
-    if labels is None:
-        return data
-    return replace(data, y=label_column.for_testing(labels, data.label_title, data.locate, classes))
-
-
-def _query_collection(contents: Collection, layout: Layout, as_rows: bool) -> Dataset:
-    X, notes, name = contents.examples, contents.notes, contents.source.name
-    if contents.format == "LIBSVM" and layout.width:
-        # Such a file does not say how wide it is.
-        known, total = slice(layout.first_index, layout.first_index + layout.width), X.nnz
-        X = X.copy()
-        X.resize(X.shape[0], max(X.shape[1], known.stop))
-        if n_unknown := total - (X := X[:, known]).nnz:
-            notes += (f"Left out {n_unknown:,} values of features that the model has never seen.",)
-    data = Dataset(contents, layout, X, contents.numbers, notes, None, contents.label_title)
-    with data.naming_rows():
-        X = conform(X, layout.kind, as_rows, name)
-    if as_rows and X.shape[1] != (width := len(layout.places) or layout.width):
-        raise ValueError(f"{name} has {X.shape[1]:,} features, but the model needs {width:,}.")
-    if layout.names and layout.kind == "table":
-        X = pl.from_numpy(X, layout.names, orient="row")
-    return replace(data, X=X)

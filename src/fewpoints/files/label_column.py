@@ -65,7 +65,11 @@ def for_training(
 def _loosely(label: str) -> str | float:
     try:
         # A leading zero makes a code of what would be a number.
-        return label if label[:1] == "0" and label[1:2].isdigit() else float(label) + 0.0
+        return (
+            label
+            if label[:1] == "0" and label[1:2].isdigit()
+            else float(label.replace(",", ".")) + 0.0
+        )
     except ValueError:
         return unicodedata.normalize("NFC", label).casefold()
 
@@ -76,10 +80,6 @@ def for_testing(cells: pl.Series, title: str, locate: Locate, classes: Sequence[
     for name in classes:
         alike.setdefault(_loosely(name), []).append(name)
     matches = {label: alike.get(_loosely(label), []) for label in cells.unique()}
-    cells = cells.replace({label: found[0] for label, found in matches.items() if len(found) == 1})
-    if not cells.is_in(list(classes)).any():
-        raise ValueError(
-            f"{locate(0)} has the label {cells[0]!r} in {title}, and no row has one of the "
-            f"model's, such as {classes[0]!r}. Name the column of classes with --label."
-        )
-    return cells.to_numpy()
+    return cells.replace(
+        {label: found[0] for label, found in matches.items() if len(found) == 1}
+    ).to_numpy()

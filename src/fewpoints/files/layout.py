@@ -14,6 +14,9 @@ from fewpoints.files.table import Table, as_text
 
 # Enough rows to tell a header from data.
 _HEAD = 200
+_COUNTER_NAMES = (
+    r"(?i:(.*[\W_])?id|index|#|(row|serial|sr|s)?[\W_]*(no|nr|num|number)\.?|row)|.*[a-z]I[dD]"
+)
 
 
 class Layout(NamedTuple):
@@ -32,6 +35,8 @@ class Layout(NamedTuple):
     label_name: str | None = None
     # What a sparse file calls its first column.
     first_index: int = 1
+    # Whether all series were equally long.
+    has_one_length: bool = False
 
 
 def _key(name: str | None) -> str:
@@ -122,7 +127,7 @@ def training_columns(grid: Grid, all_text: bool) -> tuple[Columns, bool]:
     if grid.cells.width < 2:
         raise ValueError(
             f"{grid.source.name} has one column, but needs features and a label, separated by "
-            "commas, semicolons or tabs."
+            "commas, semicolons or tabs, or by the --separator that you name."
         )
     usual = grid.cells.width - 1 if grid.label is None else grid.label
     label, by_heading = (usual, False) if name is None else find_column(grid, name)
@@ -136,7 +141,9 @@ def training_columns(grid: Grid, all_text: bool) -> tuple[Columns, bool]:
 def is_identifier(table: Table, column: int, is_numeric: bool) -> bool:
     """Tell whether a column only names rows. Files are often sorted, so that could leak labels."""
     cells, name = table.body(column), table.names[column] or ""
-    if is_numeric and not re.fullmatch(r"(?i:(.*[\W_])?id|index|row|#)|.*[a-z]I[dD]", name):
+    if re.fullmatch(r"Unnamed: \d+(\.\d+)?", name):  # An index that pandas read as a column.
+        return cells.cast(pl.String).str.contains(r"^\d+$").all()
+    if is_numeric and not re.fullmatch(_COUNTER_NAMES, name):
         return False
     distinct = cells.n_unique()
     return 4 < distinct == len(cells) or (not is_numeric and distinct > max(len(cells) / 2, 20))
@@ -147,7 +154,13 @@ def names_of(table: Table, features: list[int]) -> list[str] | None:
     names = [name for each in features if (name := table.names[each])]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise _named_twice(repeated[0])
-    return names if len(names) == len(features) else None
+    if 0 < len(names) < len(features):
+        place = next(each for each in features if not table.names[each]) + 1
+        raise ValueError(
+            f"In {table.grid.source.name}, column {place} has values but no heading. Give it one, "
+            f"or leave it out with --ignore {place}."
+        )
+    return names or None
 
 
 def query_columns(grid: Grid, layout: Layout, classes: Collection[str]) -> Columns:
@@ -183,17 +196,46 @@ def query_columns(grid: Grid, layout: Layout, classes: Collection[str]) -> Colum
             return found
     raise ValueError(
         f"{source.name} has {trimmed.cells.width} columns, but the model needs {layout.width}, "
-        "with or without a column of its labels."
+        "with or without a column of its labels. --label names one to pass over."
         + f" Are they separated by {source.separator!r}?"
         * (grid.format == "CSV")
     )
 
 
 def _holds_classes(cells: pl.Series, classes: Collection[str]) -> pl.Series:
+    """Flag the cells that are one of the classes, and leave empty ones null."""
     if cells.dtype.is_nested():
         return pl.Series([False])
-    known = {each.lower() for each in classes} | {f"{each}.0" for each in classes}
-    return as_text(cells).str.to_lowercase().is_in(list(known)).fill_null(True)
+    text, known = (
+        as_text(cells.head(10 * _HEAD)).str.to_lowercase(),
+        pl.Series(list(classes)).str.to_lowercase(),
+    )
+    values, numbers = (each.cast(pl.Float64, strict=False) for each in (text, known))
+    return text.is_in(known.implode()) | values.is_in(numbers.drop_nulls().implode()).fill_null(
+        False
+    )
+
+
+def _spare_label(
+    grid: Grid, columns: list[int], layout: Layout, classes: Collection[str]
+) -> tuple[int | None, bool | None]:
+    """Return the column that is most like labels, if any is, and whether its first cell is one."""
+    is_last = layout.label_position >= layout.width
+    usual = columns[-1 if is_last else min(layout.label_position, len(columns) - 1)]
+    flags = {
+        place: _holds_classes(grid.cells.to_series(place), classes)
+        for place in (usual, columns[0], columns[-1])
+    }
+    # Only where labels are expected do empty cells speak for them.
+    shares = {
+        place: int(each.fill_null(place == usual).sum()) / len(each)
+        for place, each in flags.items()
+    }
+    best = max(shares, key=shares.__getitem__)
+    best = usual if shares[usual] > shares[best] - 0.05 else best
+    return (
+        (best, flags[best][0]) if shares[best] >= (0.5 if best == usual else 0.8) else (None, None)
+    )
 
 
 def _by_position(grid: Grid, layout: Layout, classes: Collection[str]) -> Columns | None:
@@ -204,20 +246,13 @@ def _by_position(grid: Grid, layout: Layout, classes: Collection[str]) -> Column
     label, recurs = None, None
     if grid.source.label is not None:
         label = find_column(grid, grid.source.label)[0]
+    elif grid.label is not None and len(columns) != layout.width:
+        label = grid.label
     elif len(columns) == layout.width + 1 or (is_free and 1 < len(columns) != layout.width):
-        # A spare column is passed over only if it really is the label.
-        usual = columns[
-            -1
-            if layout.label_position >= layout.width
-            else min(layout.label_position, len(columns) - 1)
-        ]
-        for place in (usual, columns[0], columns[-1]) if is_free else (usual,):
-            known = _holds_classes(grid.cells.to_series(place), classes)
-            is_blank = grid.cells.to_series(place).null_count() * 2 > len(known)
-            if 2 * known.sum() >= len(known) and (place == usual or not is_blank):
-                label, recurs = place, None if first[place] is None else bool(known[0])
-                break
+        label, recurs = _spare_label(grid, columns, layout, classes)
     columns = [each for each in columns if each != label]
+    # Just a column or two more is likelier to be an id or an unknown label than further steps.
+    is_free &= not (layout.has_one_length and 0 < len(columns) - layout.width <= 2)
     if len(columns) == layout.width:
         columns = [columns[place] for place in layout.places]
     elif len(columns) != len(layout.places) and not (

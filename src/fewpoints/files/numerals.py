@@ -1,12 +1,13 @@
 """Numbers as people write them: with either decimal mark, thousands, currency or percent."""
 
 import re
+from collections.abc import Iterator
 
 import numpy as np
 import polars as pl
 
 from fewpoints.compiled.jit import Array
-from fewpoints.estimators.table_encoder import GAPS, is_gap
+from fewpoints.estimators.table_encoder import GAPS, factorised, is_gap, stacked
 from fewpoints.files.source import Source
 
 _MONEY, _SPACERS = "[$€£¥]", " '\u2019\u00a0\u202f"
@@ -31,49 +32,52 @@ def is_word(cell: str | None) -> bool:
 def hold_numbers(cells: pl.DataFrame) -> list[bool]:
     """Tell which columns are meant as numbers, even if some of their cells are not."""
     failures = cells.select(pl.col(pl.String).cast(pl.Float64, strict=False).null_count())
+    odd = [cells[each.name] for each in failures if each[0] > cells[each.name].null_count()]
+    verdicts = dict(zip((each.name for each in odd), _mostly_numerals(odd), strict=True))
     return [
-        column.dtype.is_numeric()
-        if column.dtype != pl.String
-        else failures[0, column.name] == column.null_count() or _mostly_numerals(column)
-        for column in cells
+        verdicts.get(each.name, each.dtype == pl.String or each.dtype.is_numeric())
+        for each in cells
     ]
 
 
-def _mostly_numerals(column: pl.Series) -> bool:
-    values, counts = column.rename("value").drop_nulls().value_counts()
-    values, counts = (
-        each.filter(~pl.select(is_gap(pl.lit(values))).to_series()) for each in (values, counts)
-    )
-    units = values.str.extract(_WITH_UNIT)
-    if len(values) > 3 and not units.has_nulls() and units.n_unique() == 1:
-        return True  # Measurements such as "12 kg" would make useless categories.
-    looks = values.str.contains(_LOOSELY) & ~values.str.contains(_DATE)
-    by_cells = 2 * counts.filter(looks).sum() >= counts.sum()
-    return bool(by_cells or looks.sum() > max(len(values) / 2, 2))
+def _mostly_numerals(columns: list[pl.Series]) -> Iterator[bool]:
+    if not columns:
+        return
+    codes, values = factorised(columns)
+    is_there = ~values.to_frame().select(is_gap(pl.first())).to_numpy()[:, 0]
+    looks = (values.str.contains(_LOOSELY) & ~values.str.contains(_DATE)).to_numpy()
+    units = values.str.extract(_WITH_UNIT).to_numpy()
+    for column in codes:
+        own, counts = np.unique(column[is_there[column]], return_counts=True)
+        # Measurements such as "12 kg" would make useless categories.
+        has_unit = (
+            len(own) > 3 and units[own[0]] is not None and (units[own] == units[own[0]]).all()
+        )
+        by_cells = 2 * counts[looks[own]].sum() >= counts.sum()
+        yield bool(has_unit or by_cells or looks[own].sum() > max(len(own) / 2, 2))
 
 
 def to_floats(cells: pl.DataFrame, source: Source) -> tuple[Array, Array | None]:
     """Return the numbers, with NaN for gaps, and which cells are neither, if any."""
-    text = cells.select(pl.col(pl.String))
-    comma = source.decimal_comma
-    plain = text.select(pl.all().cast(pl.Float64, strict=False))
-    odd = [name for name in text.columns if plain[name].null_count() > text[name].null_count()]
+    dtype = pl.Float32 if set(cells.dtypes) == {pl.Float32} else pl.Float64
+    values, comma = cells.cast(dtype, strict=False), source.decimal_comma
+    text = {place: each for place, each in enumerate(cells) if each.dtype == pl.String}
+    odd = [
+        place
+        for place, each in text.items()
+        if values.to_series(place).null_count() > each.null_count()
+    ]
     # Semicolons come from places where a point may group the thousands.
-    if comma is None and text.width and (odd or source.separator == ";"):
-        comma = _shows_decimal_comma(text, source)
-    odd = text.columns if comma else odd
-    values = cells.with_columns(plain)
-    values = values.with_columns(text.select(_parsed(pl.col(odd), bool(comma)))) if odd else values
-    is_narrow = set(values.dtypes) == {pl.Float32}
-    matrix = values.cast(pl.Float32 if is_narrow else pl.Float64).to_numpy(order="c")
-    if np.isfinite(matrix).all():
-        return matrix, None
-    strays = np.isinf(matrix)
-    for place, name in enumerate(cells.columns):
-        if name in odd:
-            strays[:, place] |= (
-                np.isnan(matrix[:, place]) & ~text.select(is_gap(pl.col(name))).to_numpy()[:, 0]
-            )
+    if comma is None and text and (odd or source.separator == ";"):
+        comma = _shows_decimal_comma(stacked(text.values()), source)
+    matrix, odd = values.to_numpy(order="c", writable=True), list(text) if comma else odd
+    strays = np.zeros(matrix.shape, bool)
+    if odd:
+        every = stacked(text[place] for place in odd).to_frame()
+        parsed = every.select(number=_parsed(pl.first(), bool(comma)), gap=is_gap(pl.first()))
+        matrix[:, odd], is_missing = (each.to_numpy().reshape(len(odd), -1).T for each in parsed)
+        strays[:, odd] = np.isnan(matrix[:, odd]) & ~is_missing
+    strays |= np.isinf(matrix)
     return matrix, strays if strays.any() else None
 
 
@@ -89,9 +93,9 @@ def _parsed(text: pl.Expr, decimal_comma: bool) -> pl.Expr:
     return ungrouped.cast(pl.Float64, strict=False)
 
 
-def _shows_decimal_comma(text: pl.DataFrame, source: Source) -> bool:
+def _shows_decimal_comma(every: pl.Series, source: Source) -> bool:
     """Tell whether the decimal mark is plainly a comma, and raise if it is unclear."""
-    every = pl.concat(column.rename("") for column in text)
+
     if source.separator != ";" and not every.str.contains(",", literal=True).any():
         return False
     every = every.filter(every.str.contains("[.,]")).str.replace_all(

@@ -1,7 +1,10 @@
 """What the user says of a file, the limits on its size, and getting its bytes and text."""
 
+import codecs
 import os
 import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 MOST_BYTES = 1_000_000_000
@@ -19,6 +22,9 @@ class Source(NamedTuple):
     encoding: str = "utf-8"
     sheet: str | None = None
     label: str | None = None
+    first_index: int | None = None
+    # Whether each line is one cell, whatever it holds.
+    by_line: bool = False
     # Which half to take of an archive that holds both.
     part: str = "train"
     # Whether rows that are copied out keep cells that a spreadsheet would run.
@@ -55,6 +61,22 @@ def read_bytes(source: Source) -> bytes:
     return content
 
 
+@contextmanager
+def decoding(source: Source) -> Iterator[None]:
+    """Explain a failure to turn bytes into text."""
+    try:
+        codecs.lookup(source.encoding)
+    except LookupError:
+        raise ValueError(f"There is no text encoding called {source.encoding!r}.") from None
+    try:
+        yield
+    except UnicodeError:
+        raise ValueError(
+            f"{source.name} is not {source.encoding} text. Save it as CSV UTF-8, or name its "
+            "encoding, as in --encoding cp1252 or --encoding utf-16."
+        ) from None
+
+
 class Text(NamedTuple):
     """A file's text as written, without any byte-order mark."""
 
@@ -64,15 +86,8 @@ class Text(NamedTuple):
 
     @classmethod
     def of(cls, source: Source, content: bytes) -> "Text":
-        try:
+        with decoding(source):
             text = content.decode(source.encoding)
-        except UnicodeError:
-            raise ValueError(
-                f"{source.name} is not {source.encoding} text. Save it as CSV UTF-8, or name its "
-                "encoding, as in --encoding cp1252 or --encoding utf-16."
-            ) from None
-        except LookupError:
-            raise ValueError(f"There is no text encoding called {source.encoding!r}.") from None
         return cls(source, text.removeprefix("\ufeff"), "\ufeff" * text.startswith("\ufeff"))
 
     def plain(self) -> str:

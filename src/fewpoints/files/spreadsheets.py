@@ -12,7 +12,7 @@ from fewpoints.files.source import too_large
 
 # A spreadsheet runs such a cell of a CSV file, unless an apostrophe comes first.
 FORMULA = r"\s*[=+\-@].*[\w(]"
-_MOST_ROWS = 1_048_576
+MOST_ROWS = 1_048_576
 _DATE_FORMATS = {
     datetime: "yyyy-mm-dd hh:mm:ss",
     date: "yyyy-mm-dd",
@@ -39,8 +39,8 @@ def as_workbook(rows: Sequence[Sequence[Any]], sheet_name: str | None = None) ->
     """Return rows as an xlsx file, each cell with the type that it has."""
     import xlsxwriter  # Few commands need it.
 
-    if len(rows) > _MOST_ROWS:
-        raise too_large("The workbook", f"{len(rows):,} rows", _MOST_ROWS)
+    if len(rows) > MOST_ROWS:
+        raise too_large("The workbook", "too many rows", MOST_ROWS)
     file = io.BytesIO()
     with xlsxwriter.Workbook(file, {"in_memory": True}) as book:
         sheet = book.add_worksheet(sheet_name and re.sub(r"[\[\]:*?/\\']", " ", sheet_name)[:31])

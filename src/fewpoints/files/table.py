@@ -58,10 +58,18 @@ class Table:
 
     def has_index(self) -> bool:
         """Tell whether the first column is the row index that pandas and R write out."""
-        if not self.has_header or self.names[0] not in (None, "Unnamed: 0"):
+        if not self.has_header or self.names[0] is not None:
             return False
         cells = self.body(0)
-        return cells.is_unique().all() and not cells.str.contains(r"^[+-]?\d*[.,]\d+").any()
+        is_whole = cells.str.contains(r"^\d+$").all()
+        return is_whole or (
+            cells.is_unique().all() and not cells.str.contains(r"^[+-]?\d*[.,]\d+").any()
+        )
+
+    def check_reach(self, columns: Sequence[int]) -> None:
+        """Raise for a row that ends before one of the columns."""
+        if (last := self.body(max(columns))).has_nulls():
+            self.grid.check_width(int(last.name.removeprefix("column_")) + 1)
 
     def text(self, column: int) -> pl.Series:
         """Return a column as text, with whole numbers written whole."""

@@ -13,7 +13,7 @@ from fewpoints.margins.polytopes import Aim, Search
 from fewpoints.margins.thinning import thinned
 from fewpoints.scans.products import require_finite
 from fewpoints.scans.projections import Projected, Projections
-from fewpoints.scans.sample import Rows, Sample, best_of_each
+from fewpoints.scans.sample import Rows, Sample
 from fewpoints.spaces.kernels import Arithmetic
 
 _COLUMN_BYTES = 2**28
@@ -57,17 +57,12 @@ class Classes:
         def describe(shard: Rows) -> tuple[Rows, Array, Array]:
             lengths = lengths_of(shard)
             require_finite(lengths)
-            return self._encoded(shard), lengths, shard.examples.fingerprints()
+            return _encoded(shard, arithmetic), lengths, shard.examples.fingerprints()
 
-        self._shards = sample.shards.derive(describe)
-        labels, tags = sample.shards.gather(_first_rows)
-        self.first_tags = tags[best_of_each(labels, tags)]
-
-    def _encoded(self, rows: Rows) -> Rows:
-        return rows.holding(self._arithmetic.encode(rows.examples))
+        self._shards, self.first_tags = sample.shards.derive(describe), sample.first_of_each_class()
 
     def _fetch(self, tags: Array) -> Rows:
-        return self._encoded(self._sample.fetch(tags))
+        return _encoded(self._sample.fetch(tags), self._arithmetic)
 
     def sign(self, pair: Pair) -> int:
         """Return the lower class's sign. Tags decide it, so that names cannot matter."""
@@ -75,15 +70,19 @@ class Classes:
 
     def search(self, pair: Pair, aim: Aim, n_at_once: int = 1) -> Search:
         """Begin one of several searches that share the memory for kernel columns."""
+        # A scan must not refer to this object, which would take the whole sample along.
+        arithmetic, workers, sign = self._arithmetic, self.workers, self.sign(pair)
+        n_bytes = _COLUMN_BYTES / (n_at_once * len(self._shards))
 
         def begin(shard: tuple[Rows, Array, Array]) -> Projections:
             rows, lengths, fingerprints = shard
             index = ((rows.labels == pair[0]) | (rows.labels == pair[1])).nonzero()[0]
             rows, size = rows.take(index), len(index)
-            signs = np.where(rows.labels == pair[0], 1.0, -1.0) * self.sign(pair)
+            signs = np.where(rows.labels == pair[0], 1.0, -1.0) * sign
             columns = lengths[index], fingerprints[index], np.zeros(size), np.zeros(size, bool)
-            state, n_bytes = Projected(rows.tags, signs, *columns), _COLUMN_BYTES / n_at_once
-            return Projections(rows, state, self._arithmetic, n_bytes, self.workers)
+            return Projections(
+                rows, Projected(rows.tags, signs, *columns), arithmetic, n_bytes, workers
+            )
 
         shards = self._shards.derive(begin)
         return Search(
@@ -123,10 +122,8 @@ class Classes:
         return search
 
 
-def _first_rows(shard: Rows) -> tuple[Array, Array]:
-    firsts = np.full(shard.labels.max() + 1, np.iinfo(np.intp).max)
-    np.minimum.at(firsts, shard.labels, shard.tags)
-    return np.arange(len(firsts)), firsts
+def _encoded(rows: Rows, arithmetic: Arithmetic) -> Rows:
+    return rows.holding(arithmetic.encode(rows.examples))
 
 
 def _share_done(search: Search) -> float:

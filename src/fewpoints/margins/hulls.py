@@ -80,7 +80,7 @@ class Hulls(NamedTuple):
 
     def first_rows(self) -> Projected:
         """Return the row with the lowest tag on each side."""
-        return _merged(self.shards.scan(Projections.first_rows), 0.0, 1)
+        return _merged(self.shards.scan(Projections.shortlist, 0.0, 1), 0.0, 1)
 
     def gram(self, picked: Picked) -> Array:
         """Return the picked rows' matrix, with the ridge, filled up to whole lanes."""
@@ -105,9 +105,8 @@ class Hulls(NamedTuple):
         reach = float(np.abs(weights) @ facts.lengths)
         error = reach * (self.rounding + 2 * (np.count_nonzero(weights) + 8) * _EPSILON)
         move = move or (0.0, picked.rows, weights)
-        listed = _merged(
-            self.shards.scan(Projections.move, *move, facts.tags, error, count), error, count
-        )
+        self.shards.update(Projections.move, *move, facts.tags)
+        listed = _merged(self.shards.scan(Projections.shortlist, error, count), error, count)
         require_finite(listed.products)
         size = len(weights)
         products = listed.products[listed.tags[:size].argsort()] + picked.ridge * weights

@@ -13,14 +13,15 @@ from fewpoints.compiled.jit import Array
 from fewpoints.margins.calibration import calibrate
 from fewpoints.margins.span_basis import Basis
 from fewpoints.margins.span_choice import least_missed, most_useful
-from fewpoints.margins.span_rule import Examples, Rule
+from fewpoints.margins.span_finish import Features, finished
+from fewpoints.margins.span_rule import Examples, Rule, row_weights
 from fewpoints.scans.raw_values import RawValues
-from fewpoints.scans.sample import Rows, best_of_each
-from fewpoints.scans.workers import Workers
+from fewpoints.scans.sample import Rows, Sample, best_of_each
 from fewpoints.spaces.similarity import Similarity
 
 _CANDIDATES_FOR_EACH = 12
 _GROWTH = 1.35
+_FEWEST_PASSES, _MOST_STEPS, _TOLERANCE = 4, 20, 2e-3
 # At the end, this share more is added and as many dropped, a few times over.
 # Where distances are costly, a good choice of rows is worth more turns.
 _SWAP_SHARE, _TURNS, _COSTLY_TURNS = 0.15, 4, 12
@@ -64,9 +65,7 @@ class _Learner:
         """Go on from other weights, for another setting or basis."""
         basis, self.setting = self.basis, setting
         basis.use(setting.gamma)
-        # Beyond this range float32 sums overflow or vanish, and the rule no longer changes.
-        weights = np.where(self.weights > 0, np.clip(setting.C * self.weights, 1e-12, 1e12), 0)
-        examples = Examples(basis.features, basis.rows.labels, weights)
+        examples = Examples(basis.features, basis.rows.labels, row_weights(setting.C, self.weights))
         self.rule = Rule(examples, basis.penalty(), coefficients, basis.values.workers)
 
     def _candidates(self, count: int) -> Array:
@@ -166,25 +165,22 @@ def _first_gamma(similarity: Similarity, values: RawValues) -> float:
 
 
 def fit_span(
-    rows: Rows,
+    sample: Sample,
     similarity: Similarity,
     budget: Budget,
     given: tuple[float | None, float | None],
     is_greedy: bool,
-    workers: Workers,
     progress: Callable[[float], None],
 ) -> SpanModel:
     """Grow a basis, judging sizes and settings on held-out rows; then finish on all rows.
 
     ``given`` holds gamma and C, or None for each that is to be chosen.
     """
+    capacity, workers = budget.size + math.ceil(budget.size * _SWAP_SHARE), sample.workers
+    rows = budgets.working_sample(sample, budget, 10 * capacity + 24 * len(sample.sizes))
     # Classes are numbered by their first tags, so that names cannot affect even the rounding.
     codes = rows.tags[best_of_each(rows.labels, rows.tags)].argsort().argsort()
-    rows = replace(rows, labels=codes[rows.labels])
-    capacity = budget.size + math.ceil(budget.size * _SWAP_SHARE)
-    rows = budgets.working_sample(
-        rows, max(budget.n_bytes / (10 * capacity + 24 * (rows.labels.max() + 1)), 4 * capacity)
-    )
+    rows, is_sampled = replace(rows, labels=codes[rows.labels]), len(rows) < len(sample)
     values, split = RawValues(similarity.raw, rows.examples, rows.tag_order, workers), Split(rows)
     (gamma, C), has_norm = given, similarity.has_norm(rows.examples, rows.tag_order)
     steps = [Setting(gamma=1.7, C=1)] if gamma is None and similarity.has_gamma else []
@@ -216,11 +212,28 @@ def fit_span(
     learner.weights = rows.weights
     learner.restart(stage.setting, stage.coefficients)
     learner.rule.improve(2, 1e-2)
+    most, one_pass = budgets.DISTANCES_FOR_EACH * trials[-1].size, len(sample) * len(basis.kept)
     if is_greedy:
-        most = budgets.DISTANCES_FOR_EACH * len(rows) * trials[-1].size
-        learner.swap(most, lambda share: progress(0.6 + 0.4 * share))
-    learner.rule.improve(20, 2e-3)
-    coefficients, kept = learner.rule.coefficients[codes], rows.take(basis.kept)
+        spare = most * len(sample) - _FEWEST_PASSES * one_pass * is_sampled
+        learner.swap(min(most * len(rows), spare), lambda share: progress(0.6 + 0.2 * share))
+    learner.rule.improve(_MOST_STEPS, _TOLERANCE)
+    coefficients, kept = learner.rule.coefficients, rows.take(basis.kept)
+    if is_sampled:
+        # Fetched anew, they refer to no other rows, and so can be sent to the shards.
+        own = sample.fetch(kept.tags).take(kept.tags.argsort().argsort())
+        features = Features(
+            similarity, values, own, stage.setting.gamma, basis.means, stage.setting.C, codes
+        )
+        n_passes = min((most * len(sample) - values.n_computed) // one_pass, _MOST_STEPS)
+        coefficients = finished(
+            sample,
+            features,
+            learner.rule,
+            n_passes,
+            _TOLERANCE,
+            lambda share: progress(0.8 + 0.2 * share),
+        )
+    coefficients = coefficients[codes]
     intercepts = coefficients[:, 0] - coefficients[:, 1:] @ basis.means
     return SpanModel(
         replace(kept, labels=codes.argsort()[kept.labels]),

@@ -4,7 +4,7 @@ import numpy as np
 
 from fewpoints.compiled.jit import Array, kernel
 from fewpoints.margins.span_basis import Basis
-from fewpoints.margins.span_rule import JITTER, Examples, Rule, inverse, products
+from fewpoints.margins.span_rule import JITTER, Rule, class_pulls, inverse, products
 
 
 def most_useful(basis: Basis, rule: Rule, candidates: Array, count: int) -> Array:
@@ -19,7 +19,9 @@ def most_useful(basis: Basis, rule: Rule, candidates: Array, count: int) -> Arra
     new *= roots
     old = basis.features[rows, :size] * roots
     pulls = (
-        _pulls(rule.scores, rule.examples, rows) * np.float32(len(terms.rows) / len(rows)) / roots
+        class_pulls(rule.scores, rule.examples, rows)[0]
+        * np.float32(len(terms.rows) / len(rows))
+        / roots
     )
     overlaps, inverted = basis.overlaps(candidates), inverse(rule.hessian(old))
     cross = products(new, old, workers) + overlaps
@@ -38,21 +40,6 @@ def most_useful(basis: Basis, rule: Rule, candidates: Array, count: int) -> Arra
         among = basis.shaped(basis.values.of(chosen, chosen))
     schur = products(new, new, workers) + among - mixtures[short] @ cross[short].T
     return candidates[short[_forward(schur, floors[short], slopes[short], min(count, len(short)))]]
-
-
-@kernel
-def _pulls(scores: Array, examples: Examples, rows: Array) -> Array:
-    """Return half the loss's negative gradient with respect to each row's scores."""
-    _, labels, weights = examples
-    pulls = np.zeros((len(rows), scores.shape[1]), np.float32)
-    for place, row in enumerate(rows):
-        own = labels[row]
-        for rival in range(scores.shape[1]):
-            if rival != own:
-                hinge = weights[row] * max(scores[row, rival] - scores[row, own] + 1, 0)
-                pulls[place, rival] = -hinge
-                pulls[place, own] += hinge
-    return pulls
 
 
 @kernel

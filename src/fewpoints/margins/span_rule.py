@@ -41,6 +41,11 @@ class Examples(NamedTuple):
     weights: Array
 
 
+def row_weights(C: float, weights: Array) -> Array:
+    """Return the weights times C, in a range beyond which float32 sums overflow or vanish."""
+    return np.where(weights > 0, np.clip(C * weights, 1e-12, 1e12), 0)
+
+
 class Rule:
     """The weights and all rows' scores, for the first ``len(penalty)`` features."""
 
@@ -106,7 +111,7 @@ class Rule:
             terms = self.terms()
             if step % 2 == 0:
                 preconditioner = self.inverse_hessian(terms)
-            direction = self._newton_direction(terms, preconditioner)
+            direction = self.solve(terms, self._pull(terms, self.coefficients, 1.0), preconditioner)
             changes, bent = self._scores_of(direction), direction @ self.penalty
             own = float(np.vdot(self.coefficients @ self.penalty, self.coefficients))
             slope, bend = float(np.vdot(bent, self.coefficients)), float(np.vdot(bent, direction))
@@ -117,8 +122,9 @@ class Rule:
             if not before - after > tolerance * before:
                 return
 
-    def _newton_direction(self, terms: Terms, preconditioner: Array) -> Array:
-        residual = self._pull(terms, self.coefficients, 1.0)
+    def solve(self, terms: Terms, pull: Array, preconditioner: Array) -> Array:
+        """Return roughly the Newton step for half a negative gradient, with the terms fixed."""
+        residual = pull.copy()
         direction, heading = np.zeros_like(residual), residual @ preconditioner
         first = size = float(np.vdot(residual, heading))
         for _ in range(_MOST_CG_STEPS):
@@ -155,6 +161,23 @@ def inverse(matrix: Array) -> Array:
         if not lift < 1e3:
             raise ValueError("The similarities overflow floating point. Rescale the data.")
         matrix, lift = matrix + np.diag(lift * np.abs(matrix.diagonal()) + 1e-30), 8 * lift
+
+
+@kernel
+def class_pulls(scores: Array, examples: Examples, rows: Array) -> tuple[Array, float]:
+    """Return half the loss's negative gradient with respect to each row's scores, and the loss."""
+    _, labels, weights = examples
+    pulls, loss = np.zeros((len(rows), scores.shape[1]), np.float32), 0.0
+    for place, row in enumerate(rows):
+        own = labels[row]
+        for rival in range(scores.shape[1]):
+            if rival != own:
+                short = max(scores[row, rival] - scores[row, own] + 1, 0)
+                hinge = weights[row] * short
+                loss += hinge * short
+                pulls[place, rival] = -hinge
+                pulls[place, own] += hinge
+    return pulls, loss
 
 
 @kernel

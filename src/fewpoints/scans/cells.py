@@ -25,6 +25,12 @@ class Cells:
         self.guess = np.full(len(rows), -1)
         self.status = np.full(len(rows), FREE, np.int8)
 
+    def __copy__(self) -> "Cells":
+        twin = object.__new__(Cells)
+        for name, value in vars(self).items():
+            setattr(twin, name, value.copy() if isinstance(value, np.ndarray) else value)
+        return twin
+
     def _slice(self, span: Span | None) -> slice:
         return slice(None) if span is None else slice(*self.rows.tags.searchsorted(span))
 
@@ -79,10 +85,13 @@ class Cells:
 
     def _lowest(self, positions: Array, groups: Array, scores: Array) -> tuple[Array, Array, Array]:
         """Return group, score and tag of the rows with their group's lowest score."""
-        lowest = np.empty(groups.max(initial=0) + 1, scores.dtype)
-        lowest[groups] = scores
-        np.minimum.at(lowest, groups, scores)
-        best = np.flatnonzero(scores == lowest[groups])
+        # Among many shards, a table with a place for every tag would be far too large.
+        is_sparse = groups.max(initial=0) > 64 * len(self.rows)
+        places = np.unique(groups, return_inverse=True)[1] if is_sparse else groups
+        lowest = np.empty(places.max(initial=0) + 1, scores.dtype)
+        lowest[places] = scores
+        np.minimum.at(lowest, places, scores)
+        best = np.flatnonzero(scores == lowest[places])
         return groups[best], scores[best], self.rows.tags[positions[best]]
 
     def first_uncovered(self, radius: float, count: int) -> tuple[Array]:

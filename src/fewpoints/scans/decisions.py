@@ -98,6 +98,13 @@ class Decisions:
         tiles = cut_rows(len(queries), len(kept), cost)
         return np.concatenate(workers.map(decide, tiles))
 
+    def winners(self, queries: Any, workers: Workers) -> Array:
+        """Return each query's highest ranked class."""
+        count = self._n_classes
+        if count == 2:
+            return self.of(queries, lambda values: (values[:, 0] < 0).view(np.int8), True, workers)
+        return self.of(queries, lambda values: ranked(values, count).argmax(axis=1), True, workers)
+
 
 @kernel
 def _pair_values(sums: Array, intercepts: Array) -> tuple[Array, Array]:

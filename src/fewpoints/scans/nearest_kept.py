@@ -37,7 +37,7 @@ class NearestKept:
     def add(self, tags: Array, span: Span | None = None) -> None:
         """Keep rows. With a span, the rows outside it must be told later by ``announce``."""
         self._kept.update(tags.tolist())
-        self._cells.scan(Cells.mark, tags, KEPT)
+        self._cells.update(Cells.mark, tags, KEPT)
         self.announce(tags, span)
         if self._on_change:
             self._on_change(len(self._kept))
@@ -45,7 +45,7 @@ class NearestKept:
     def announce(self, tags: Array, span: Span | None) -> None:
         """Compare the rows of a span with kept rows that they have not met."""
         if len(tags):
-            self._cells.scan(Cells.compare, self.sample.fetch(tags), span)
+            self._cells.update(Cells.compare, self.sample.fetch(tags), span)
 
     def replace(self, tags: Array) -> None:
         """Keep exactly these rows from now on."""
@@ -53,12 +53,12 @@ class NearestKept:
         self._kept.difference_update(removed.tolist())
         self.add(added)
         if len(removed):
-            self._cells.scan(Cells.mark, removed, FREE)
-            self._cells.scan(Cells.forget, removed, self.sample.fetch(tags))
+            self._cells.update(Cells.mark, removed, FREE)
+            self._cells.update(Cells.forget, removed, self.sample.fetch(tags))
 
     def excuse(self, tags: Array) -> None:
         """Let rows stay mislabelled, and stop offering them."""
-        self._cells.scan(Cells.mark, tags, EXCUSED)
+        self._cells.update(Cells.mark, tags, EXCUSED)
 
     def excused(self) -> Array:
         """Return the rows that were excused."""

@@ -51,14 +51,21 @@ class Projections:
         self._columns = np.empty((0, len(rows)))
         self._most_columns = int(n_bytes / (12 * max(len(rows), 1)))
 
-    def first_rows(self) -> Projected:
-        """Before any move, return the row with the lowest tag on each side."""
-        return shortlist(self._state, 0.0, 1)
+    def __copy__(self) -> "Projections":
+        # Columns are only ever added, in slots that the original does not use.
+        twin, state = object.__new__(Projections), self._state
+        twin.__dict__.update(vars(self), _slots=dict(self._slots))
+        twin._state = state._replace(
+            products=state.products.copy(), is_picked=state.is_picked.copy()
+        )
+        return twin
 
-    def move(
-        self, keep: float, references: Rows, changes: Array, picked: Array, error: float, count: int
-    ) -> Projected:
-        """Scale the point, add rows to it, and return the ``shortlist``."""
+    def shortlist(self, error: float, count: int) -> Projected:
+        """Return the picked rows, and the best others. Before any move, those are the first."""
+        return shortlist(self._state, error, count)
+
+    def move(self, keep: float, references: Rows, changes: Array, picked: Array) -> None:
+        """Scale the point, and add rows to it."""
         rows, state = self._rows.examples, self._state
         state.is_picked[:] = False
         state.is_picked[self._rows.positions(picked)] = True
@@ -72,7 +79,6 @@ class Projections:
                 self._arithmetic, rows, references.examples, changes, self._workers
             )
             np.add(state.products, added, out=state.products)
-        return shortlist(state, error, count)
 
     def _compute(self, references: Rows, out: Array) -> None:
         block = kernel_block(

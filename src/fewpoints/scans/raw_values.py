@@ -32,7 +32,8 @@ class RawValues:
         # A few values, from which a learner can guess a scale. Vast ones say nothing of it.
         self.typical = sizes[sizes < 1e6 * usual] / self.unit
 
-    def _block(self, rows: Examples, references: Examples) -> Array:
+    def block(self, rows: Examples, references: Examples) -> Array:
+        """Return the values of one tile."""
         with np.errstate(over="ignore"):
             if self.unit == 1:
                 block = self._source.block(rows, references, np.float32)
@@ -45,7 +46,7 @@ class RawValues:
         values = np.empty((len(rows), len(references)), np.float32) if out is None else out
 
         def fill(tile: slice) -> None:
-            values[tile] = self._block(rows.take(tile), references)
+            values[tile] = self.block(rows.take(tile), references)
 
         self.n_computed += values.size
         cost = self._source.cost(rows, references)

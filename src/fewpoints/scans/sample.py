@@ -16,6 +16,8 @@ from fewpoints.spaces.base import Index
 State = TypeVar("State")
 Result = TypeVar("Result")
 
+_PROBES = 64
+
 
 @dataclass(frozen=True)
 class Rows:
@@ -70,8 +72,15 @@ class Shards(Generic[State]):
     def __init__(self, states: list[State]) -> None:
         self._states = states
 
+    def __len__(self) -> int:
+        return len(self._states)
+
+    def update(self, function: Callable[..., None], *arguments: Any) -> None:
+        """Let ``function(state, *arguments)`` change each state, or a ``copy.copy`` of it."""
+        self.scan(function, *arguments)
+
     def scan(self, function: Callable[..., Result], *arguments: Any) -> list[Result]:
-        """Return ``function(state, *arguments)`` for each shard."""
+        """Return ``function(state, *arguments)`` for each shard. It must change nothing."""
         return [function(state, *arguments) for state in self._states]
 
     def gather(self, function: Callable[..., tuple[Array, ...]], *arguments: Any) -> list[Array]:
@@ -86,27 +95,86 @@ class Shards(Generic[State]):
 class Sample:
     """Rows in shards, with the distance or kernel and the threads that scans use."""
 
+    # Whether all rows are at hand. If not, only a few of them may be gathered.
+    is_whole = True
+    # What a row that is gathered takes up.
+    row_bytes = 0.0
+
     def __init__(self, space: Any, rows: Rows, workers: Workers, n_shards: int = 1) -> None:
         self.space, self.workers = space, workers
-        self.tag_limit = int(rows.tags.max()) + 1
-        self._rows, self._n_shards = rows, min(n_shards, len(rows))
+        self.tag_limit, self.sizes = int(rows.tags.max()) + 1, np.bincount(rows.labels)
+        self.rows, self._n_shards = rows, min(n_shards, len(rows))
         edges = np.linspace(0, len(rows), self._n_shards + 1).astype(int)
         parts = [rows.take(slice(*edge)) for edge in pairwise(edges)] if n_shards > 1 else [rows]
         self.shards = Shards(parts)
 
+    def __len__(self) -> int:
+        return int(self.sizes.sum())
+
     def fetch(self, tags: Array) -> Rows:
         """Return a few rows in tag order, so that ties among them go to the lowest tag."""
-        return self._rows.take(self._rows.positions(np.sort(tags)))
+        return self.rows.take(self.rows.positions(np.sort(tags)))
+
+    def describe(self, tags: Array) -> tuple[Array, Array]:
+        """Return some rows' labels and numbers, in no set order, without their examples."""
+        labels, numbers = self.shards.gather(_described, tags)
+        return labels, numbers
+
+    def first_tags(self, count: int) -> Array:
+        """Return the lowest tags, in order."""
+        return np.sort(self.shards.gather(lambda rows: (rows.tags[rows.tag_order[:count]],))[0])[
+            :count
+        ]
+
+    def first_of_each_class(self) -> Array:
+        """Return each class's lowest tag."""
+        return np.min(self.shards.scan(_first_of_each, len(self.sizes)), axis=0)  # type: ignore[no-any-return]
+
+    def some_examples(self) -> Examples:
+        """Return examples to check and to take a form from: all, if they are at hand."""
+        return (
+            self.rows.examples if self.is_whole else self.fetch(self.first_tags(_PROBES)).examples
+        )
+
+    def over_examples(self, function: Callable[[Any], Result]) -> list[Result]:
+        """Return a function of each shard's examples."""
+        return self.shards.scan(lambda rows: function(rows.examples))
+
+    def changed(self, change: Callable[[Any], Examples]) -> "Sample":
+        """Return the same rows, with a function applied to their examples."""
+        rows = self.rows.holding(change(self.rows.examples))
+        return Sample(self.space, rows, self.workers, self._n_shards)
 
     def in_tag_order(self) -> "Sample":
         """Return a copy in which a range of tags is a slice of each shard."""
-        ordered = self._rows.take(self._rows.tag_order)
+        ordered = self.rows.take(self.rows.tag_order)
         return Sample(self.space, ordered, self.workers, self._n_shards)
 
 
+def _described(rows: Rows, tags: Array) -> tuple[Array, Array]:
+    places = rows.positions(tags)
+    return rows.labels[places], rows.numbers[places]
+
+
+def _first_of_each(rows: Rows, n_classes: int) -> Array:
+    firsts = np.full(n_classes, np.iinfo(np.intp).max)
+    np.minimum.at(firsts, rows.labels, rows.tags)
+    return firsts
+
+
+def draw_seed(random: np.random.RandomState) -> Array:
+    """Return a seed for tags, which must not undo a shuffle of the data by the same state."""
+    return random.randint(2**31 - 1, size=4)
+
+
+def tags_from(seed: Array, count: int) -> Array:
+    """Return the random order that a seed stands for."""
+    return np.random.default_rng(seed).permutation(count)
+
+
 def draw_tags(count: int, random: np.random.RandomState) -> Array:
-    """Return a random order. Data is often shuffled with the same seed, which must not undo it."""
-    return np.random.default_rng(random.randint(2**31 - 1, size=4)).permutation(count)
+    """Return a random order."""
+    return tags_from(draw_seed(random), count)
 
 
 def best_of_each(groups: Array, *keys: Array) -> Array:

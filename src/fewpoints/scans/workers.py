@@ -2,6 +2,8 @@
 
 import os
 import threading
+import uuid
+import weakref
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -77,8 +79,15 @@ class Workers:
             self.count = n_jobs if n_jobs > 0 else max(1, _cores() + 1 + n_jobs)
         else:
             raise ValueError(f"n_jobs must be None or a non-zero integer, not {n_jobs!r}.")
+        self._token: str | None = None
         self._holds_blas = self._failed = False
         self._n_idle, self._lock = self.count - 1, threading.Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Come back as these very threads in this process, and as none in any other."""
+        token = uuid.uuid4().hex if self._token is None else self._token
+        self._token, _SENT[token] = token, self
+        return _received, (token,)
 
     def __enter__(self) -> Self:
         return self
@@ -154,3 +163,17 @@ class Workers:
         if errors:
             raise min(errors, key=lambda error: isinstance(error, _AbandonedError))
         return results
+
+
+class _Alone(Workers):
+    """The calling thread of a task on a cluster, which holds BLAS itself."""
+
+    def hold_blas(self) -> None:
+        pass
+
+
+_SENT: "weakref.WeakValueDictionary[str, Workers]" = weakref.WeakValueDictionary()
+
+
+def _received(token: str) -> Workers:
+    return _SENT.get(token) or _Alone(1)

@@ -136,6 +136,7 @@ def take(collection: Any, index: Index) -> Any:
 
 def as_list(X: Any, expected: str) -> list[Any]:
     """Return a non-empty list of the examples in any ordered container."""
+    refuse_lazy(X)
     if isinstance(X, str | bytes | Mapping | Set) or not hasattr(X, "__iter__"):
         raise TypeError(f"X must be a list or array of {expected}, not one {type(X).__name__}.")
     examples = list(X)
@@ -146,4 +147,19 @@ def as_list(X: Any, expected: str) -> list[Any]:
 
 def is_table(X: Any) -> bool:
     """Tell whether X is a data frame, whose iteration would not yield its rows."""
-    return hasattr(X, "columns") and hasattr(X, "to_numpy")
+    return hasattr(X, "columns") and hasattr(X, "to_numpy") and not is_lazy(X)
+
+
+def is_lazy(X: Any) -> bool:
+    """Tell whether X is a Dask collection."""
+    return hasattr(type(X), "__dask_graph__") and X.__dask_graph__() is not None
+
+
+def refuse_lazy(X: Any) -> None:
+    """Raise for a Dask collection, which reading in the usual way would gather whole."""
+    if is_lazy(X):
+        raise TypeError(
+            "This does not take a Dask collection. Those can be fitted by SpanClassifier, "
+            "PrototypeClassifier, CoresetSVC and CondensedClassifier('fcnn'), and predicted by any "
+            "model. If it fits in memory, call .compute() on it first."
+        )

@@ -3,7 +3,7 @@
 The raw values do not depend on gamma, so one set of them serves a search for it.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -73,12 +73,12 @@ class Similarity:
         if isinstance(self.domain, Kernel):
             self.domain.require_symmetric(sample)
 
-    def scale_gamma(self, sample: Any) -> float:
-        """Return the gamma that "scale" stands for in an SVM."""
+    def scale_gamma(self, some: Any, scan: Callable[..., Any]) -> float:
+        """Return the gamma that "scale" stands for in an SVM, as ``KernelSettings.resolved``."""
         if self._kernel is None and not isinstance(self.domain, SquaredEuclidean):
             raise ValueError("gamma='scale' needs a kernel, or the default metric. Use 'auto'.")
         settings = (self._kernel or KernelSettings("rbf"))._replace(gamma="scale")
-        return float(settings.resolved(sample).gamma)
+        return float(settings.resolved(some, scan).gamma)
 
     def has_norm(self, sample: Any, order: Array) -> bool:
         """Tell whether the similarity is declared positive definite, or its matrix looks so."""

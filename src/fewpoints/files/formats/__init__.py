@@ -6,7 +6,17 @@ import zipfile
 from pathlib import Path
 
 from fewpoints.files.contents import Contents
-from fewpoints.files.formats import arff, arrays, delimited, libsvm, parquet, samples, ts, workbook
+from fewpoints.files.formats import (
+    arff,
+    arrays,
+    delimited,
+    libsvm,
+    lines,
+    parquet,
+    samples,
+    ts,
+    workbook,
+)
 from fewpoints.files.source import Source, Text, read_bytes
 
 _MEANINGFUL_LINE = re.compile(r"^[ \t]*([^\s#%].*)", re.MULTILINE)
@@ -15,8 +25,22 @@ _OLD_OR_LOCKED_WORKBOOK = b"\xd0\xcf\x11\xe0"
 
 def read(source: Source) -> Contents:
     """Read a file, or a bundled sample."""
-    is_sample = source.name.startswith("sample:")
-    content = samples.as_file(source.name) if is_sample else read_bytes(source)
+    if source.name.startswith("sample:"):
+        return of_bytes(source, samples.as_file(source.name))
+    if parquet.names_many(source.name):
+        raise ValueError(
+            f"Only fit, predict and evaluate take a folder or a pattern, such as {source.name}."
+        )
+    return of_bytes(source, read_bytes(source))
+
+
+def is_binary(start: bytes) -> bool:
+    """Tell by its first eight bytes whether a file is in a format other than text."""
+    return start.startswith((b"PAR1\x15", b"\x93NUMPY", b"PK\x03\x04", _OLD_OR_LOCKED_WORKBOOK))
+
+
+def of_bytes(source: Source, content: bytes) -> Contents:
+    """Read what a file holds."""
     if content.startswith(b"PAR1") and (content.endswith(b"PAR1") or b"\0" in content[:1000]):
         return parquet.read(source, content)
     if content.startswith(b"\x93NUMPY"):
@@ -25,9 +49,16 @@ def read(source: Source) -> Contents:
         return _read_archive(source, content)
     if content.startswith(_OLD_OR_LOCKED_WORKBOOK):
         raise ValueError(f"{source.name} is an old or locked workbook. Save it as xlsx or CSV.")
+    return of_text(Text.of(source, content))
+
+
+def of_text(text: Text) -> Contents:
+    """Read any of the formats that are text."""
+    source = text.source
     if source.sheet is not None:
         raise ValueError(f"{source.name} is no workbook, so --sheet does not apply.")
-    text = Text.of(source, content)
+    if source.by_line:
+        return lines.read_strings(text)
     if Path(source.name).suffix.lower() not in (".csv", ".tsv") and source.separator is None:
         found = _MEANINGFUL_LINE.search(text.written[: 2**20].replace("\r", "\n"))
         line = found[1] if found else ""

@@ -1,11 +1,13 @@
 """NumPy's .npy and .npz, never with pickle."""
 
 import io
+import shutil
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -34,7 +36,7 @@ def _loading(source: Source) -> Iterator[None]:
     try:
         yield
     except (ValueError, EOFError, OSError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
-        if "allow_pickle" in str(error):
+        if "allow_pickle" in str(error) or "Python objects" in str(error):
             raise ValueError(
                 f"{source.name} holds Python objects, which are unsafe to load. Save plain "
                 "arrays, with offsets for examples of unequal length."
@@ -57,12 +59,26 @@ def read_npy(source: Source, content: bytes) -> Contents:
     """Read a matrix or a record array as a table, and any other array as unlabelled examples."""
     with _loading(source):
         array = np.load(io.BytesIO(content), allow_pickle=False)
+    return _of_array(source, array, 0)
 
+
+def npy_batches(source: Source, n_bytes: int) -> Iterator[Contents]:
+    """Read an .npy file about that many bytes at a time."""
+    start, count = 0, 1
+    while start < count:
+        with _loading(source):  # A new map for each batch lets go of the pages that were read.
+            whole = np.atleast_1d(np.load(source.name, "r", allow_pickle=False))
+        count, step = len(whole), max(len(whole) * n_bytes // max(whole.nbytes, 1), 1)
+        yield _of_array(source, np.array(whole[start : start + step]), start)
+        start += step
+
+
+def _of_array(source: Source, array: Array, start: int) -> Contents:
     def extract(numbers: Array) -> bytes:
         np.save(file := io.BytesIO(), array[numbers - 1])
         return file.getvalue()
 
-    numbers = np.arange(len(np.atleast_1d(array))) + 1
+    numbers = start + np.arange(len(np.atleast_1d(array))) + 1
     common: dict[str, Any] = {
         "source": source,
         "format": ".npy",
@@ -87,12 +103,11 @@ def _series(values: Array) -> pl.Series:
     return pl.Series(values.astype(values.dtype.newbyteorder("=")))
 
 
-class _Members:
+class Members:
     """An archive's arrays by name, in any letter case, and with or without _train or _test."""
 
-    def __init__(self, source: Source, content: bytes) -> None:
-        self._source, self._archive = source, np.load(io.BytesIO(content), allow_pickle=False)
-        self._names = {name.lower(): name for name in self._archive.files}
+    def __init__(self, source: Source, names: list[str], load: Callable[[Any], Array]) -> None:
+        self._source, self._load, self._names = source, load, {name.lower(): name for name in names}
         parts = [
             part
             for part in (source.part, "train", "test")
@@ -108,16 +123,51 @@ class _Members:
 
     def __getitem__(self, name: str | None) -> Any:
         with _loading(self._source):
-            return self._archive[name]
+            return self._load(name)
 
     def listing(self) -> str:
-        return ", ".join(self._archive.files[:12])
+        return ", ".join(list(self._names.values())[:12])
 
 
 def read_npz(source: Source, content: bytes, archive: zipfile.ZipFile) -> Collection:
     """Read examples and labels: plain, ragged with offsets, or the parts of a CSR matrix."""
     check_unpacked(source.name, archive, 8 * MOST_VALUES)
-    members = _Members(source, content)
+    arrays = np.load(io.BytesIO(content), allow_pickle=False)
+    return of_members(source, Members(source, arrays.files, arrays.__getitem__))
+
+
+def unpacked_size(path: str) -> int:
+    """Return the bytes of an .npz file's arrays, or 0 for any other file."""
+    if not zipfile.is_zipfile(path):
+        return 0
+    with zipfile.ZipFile(path) as archive:
+        members = archive.infolist()
+    return sum(each.file_size for each in members) * all(
+        each.filename.endswith(".npy") for each in members
+    )
+
+
+def unpacked(source: Source, folder: Path) -> Members:
+    """Return an .npz file's arrays as maps of files, each unpacked when it is first wanted."""
+    with zipfile.ZipFile(source.name) as archive:
+        check_unpacked(source.name, archive, shutil.disk_usage(folder).free // 2)
+        names = [name.removesuffix(".npy") for name in archive.namelist()]
+
+    def load(name: str) -> Array:
+        if not (path := folder / str(names.index(name))).exists():
+            with (
+                zipfile.ZipFile(source.name) as archive,
+                archive.open(f"{name}.npy") as member,
+                path.open("wb") as copy,
+            ):
+                shutil.copyfileobj(member, copy)
+        return np.asarray(np.load(path, "r", allow_pickle=False))
+
+    return Members(source, names, load)
+
+
+def of_members(source: Source, members: Members) -> Collection:
+    """Read examples and labels from an archive's arrays."""
     main, offsets = members.name(*_EXAMPLES), members.name("offsets")
     label = members.name(*([source.label] if source.label else _LABELS))
     if main is None or (source.label and label is None):
@@ -139,6 +189,17 @@ def read_npz(source: Source, content: bytes, archive: zipfile.ZipFile) -> Collec
         raise ValueError(
             f"{source.name} has {count:,} examples, but {label} is {y.dtype} of shape {y.shape}, "
             "not a label for each."
+        )
+
+    notes = [f"Read the array {main} of {source.name}."] * bool(members.suffix)
+    if (
+        kind == "series"
+        and source.part == "train"
+        and np.ndim(X[0]) == 2
+        and "series" not in main.lower()
+    ):
+        notes.append(
+            "Taken as series of (steps, channels). For point sets, pass --metric hausdorff."
         )
 
     def extract(numbers: Array) -> bytes:
@@ -163,14 +224,14 @@ def read_npz(source: Source, content: bytes, archive: zipfile.ZipFile) -> Collec
         numbers=np.arange(count) + 1,
         extract=extract,
         kind=kind,
-        notes=(f"Read the array {main} of {source.name}.",) * bool(members.suffix),
+        notes=tuple(notes),
         examples=X,
         labels=None if y is None else as_text(_series(y.ravel())),
         label_title=f"array {label or 'y'!r}",
     )
 
 
-def _csr(source: Source, members: _Members, data: Array, parts: list[str | None]) -> Any:
+def _csr(source: Source, members: Members, data: Array, parts: list[str | None]) -> Any:
     indices, pointers, shape = map(members.__getitem__, parts)
     stated = members[members.name("format")].item() if members.name("format") else "csr"
     if stated not in ("csr", b"csr"):

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -20,6 +21,7 @@ from fewpoints.files.source import MOST_BYTES, Source, Text, check_shape
 from fewpoints.files.spreadsheets import FORMULA, as_csv, guarded
 
 _HEAD_CHARACTERS, _HEAD_RECORDS = 2**22, 60
+_UCR_NAME = r"_(TRAIN|TEST)\b"
 _QUOTED = r'^"([^"]|"")*"$'
 
 
@@ -49,7 +51,7 @@ def _is_from_ucr(grid: Grid) -> bool:
         return False
     if not cells[:, 0].str.contains(r"^[+-]?[0-9]+(\.0*)?$").fill_null(False).all():
         return False
-    if re.search(r"_(TRAIN|TEST)\b", Path(source.name).name):
+    if re.search(_UCR_NAME, Path(source.name).name):
         return True
     last = grid.trimmed().cells[:_HEAD_RECORDS, -1]
     measured = last.str.contains(r"(?i)^[+-]?[0-9]*\.[0-9]*[1-9]|^nan$").fill_null(True)
@@ -57,8 +59,15 @@ def _is_from_ucr(grid: Grid) -> bool:
 
 
 def _as_archive(grid: Grid) -> Grid:
+    is_guess = grid.source.part == "train" and not re.search(_UCR_NAME, Path(grid.source.name).name)
+    note = "Taken as the UCR archive's series, label first. If it is a table, give it a header."
     return replace(
-        grid, format="UCR .tsv", kind="series", label=0, names=(None,) * grid.cells.width
+        grid,
+        notes=(note,) * is_guess,
+        format="UCR .tsv",
+        kind="series",
+        label=0,
+        names=(None,) * grid.cells.width,
     )
 
 
@@ -100,7 +109,7 @@ def _separator(source: Source, head: str) -> str:
 def _is_title(record: list[str], width: int) -> bool:
     filled = [cell for cell in record if cell.strip()]
     few = len(filled) <= width // 2 and (len(filled) < 3 or len(record) < width)
-    return few and not any(map(is_numeral, filled))
+    return few and not is_numeral(filled[0])
 
 
 def _parse(text: Text, plain: str) -> Grid:
@@ -122,8 +131,11 @@ def _parse(text: Text, plain: str) -> Grid:
     if len(record) < width:
         raise _misshapen(source, skipped + 1, len(record), width)
     check_shape(source.name, plain.count("\n"), len(record))
-    cells, has_quoting = _cells(source, plain[start:], len(record), skipped)
-    filled = cells.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
+    cells, has_quoting = _cells(source, plain[start:].rstrip("\n") + "\n", len(record), skipped)
+    # In a single column, "" is how an empty value is told from a blank line.
+    is_quoted = cells.to_series().eq_missing("") & (cells.width == 1)
+    cells = cells.select(pl.all().str.strip_chars().replace("", None))
+    filled = cells.select(pl.any_horizontal(pl.all().is_not_null())).to_series() | is_quoted
     return Grid(
         source=source,
         format="TSV" if separator == "\t" else "CSV",
@@ -131,6 +143,8 @@ def _parse(text: Text, plain: str) -> Grid:
         extract=partial(_extract, text, has_quoting),
         cells=cells.filter(filled),
         titles=tuple(titles),
+        blanks=np.flatnonzero(~filled.to_numpy()) + skipped + 1,
+        check_width=partial(_check_width, text, has_quoting, skipped, len(record)),
     )
 
 
@@ -153,7 +167,7 @@ def _cells(source: Source, text: str, width: int, skipped: int) -> tuple[pl.Data
         cells = cells.select(pl.all().str.replace(r'^ +"(.*)" *$', "$1"))
     if any(f"'{sign}" in text for sign in "=+-@"):  # As guarded cells are written.
         cells = cells.select(pl.all().str.replace(f"(?s)^'({FORMULA})", "$1"))
-    return cells.select(pl.all().str.strip_chars().replace("", None)), has_quoting
+    return cells, has_quoting
 
 
 def _has_bare_quotes(text: str, width: int) -> bool:
@@ -166,14 +180,27 @@ def _has_bare_quotes(text: str, width: int) -> bool:
     return is_regular and not all(re.match(_QUOTED, cell) for cell in marked)
 
 
+def _records(text: Text, has_quoting: bool, lines: Iterable[str]) -> Any:
+    quoting: Any = csv.QUOTE_MINIMAL if has_quoting else csv.QUOTE_NONE
+    return csv.reader(lines, delimiter=text.source.separator or ",", quoting=quoting)
+
+
+def _check_width(text: Text, has_quoting: bool, skipped: int, width: int, needed: int) -> None:
+    """Raise for a row that ends before a column that is needed: its cells may have shifted."""
+    for number, record in enumerate(
+        _records(text, has_quoting, io.StringIO(text.written, newline="")), 1
+    ):
+        if len(record) < needed and number > skipped and "".join(record).strip():
+            raise _misshapen(text.source, number, len(record), width)
+
+
 def _extract(text: Text, has_quoting: bool, numbers: Array) -> bytes:
     """Copy rows as they were written, apart from cells that a spreadsheet would run."""
     lines, separator = (
         io.StringIO(text.written, newline="").readlines(),
         text.source.separator or ",",
     )
-    quoting: Any = csv.QUOTE_MINIMAL if has_quoting else csv.QUOTE_NONE
-    records = csv.reader(lines, delimiter=separator, quoting=quoting)
+    records = _records(text, has_quoting, lines)
     wanted, start, kept = set(numbers.tolist()), 0, []
     for number, record in enumerate(records, 1):
         if number in wanted:

@@ -3,7 +3,10 @@
 import io
 from collections.abc import Callable
 
+import numpy as np
+
 from fewpoints.compiled.jit import Array
+from fewpoints.files.contents import Collection
 from fewpoints.files.source import Text
 
 
@@ -32,3 +35,19 @@ def split_at_data(
     if start is None or start == len(lines) - 1:
         raise ValueError(f"{text.source.name} has no rows after a line that says @data.")
     return lines[:start], lines[start + 1 :], line_extractor(text, lines[start][0])
+
+
+def read_strings(text: Text) -> Collection:
+    """Read each line as one string."""
+    numbers, strings = zip(*meaningful_lines(text, "") or [(1, "")], strict=True)
+    return Collection(
+        source=text.source,
+        format="text",
+        numbers=np.array(numbers),
+        extract=line_extractor(text, 0),
+        kind="strings",
+        row_noun="Line",
+        examples=np.array(strings, object),
+        labels=None,
+        label_title="it",
+    )

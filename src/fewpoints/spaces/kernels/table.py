@@ -7,7 +7,7 @@ from fewpoints.spaces.kernels import named
 from fewpoints.spaces.kernels.base import Kernel
 from fewpoints.spaces.kernels.given import PrecomputedKernel, UserKernel
 from fewpoints.spaces.parameters import is_number, is_whole
-from fewpoints.spaces.vectors import variance
+from fewpoints.spaces.vectors import moments, variance
 
 
 class KernelSettings(NamedTuple):
@@ -22,11 +22,16 @@ class KernelSettings(NamedTuple):
     def reads_gamma(self) -> bool:
         return self.kernel in ("poly", "rbf", "laplacian", "sigmoid")
 
-    def resolved(self, examples: Any) -> "KernelSettings":
-        """Return the settings with a number for ``gamma``, given the prepared sample."""
+    def resolved(self, examples: Any, scan: Callable[..., Any] | None = None) -> "KernelSettings":
+        """Return the settings with a number for ``gamma``, given the prepared sample.
+
+        If those are only some of it, ``scan`` applies a function to each part of the whole.
+        """
         if not (self.reads_gamma and isinstance(self.gamma, str)):
             return self._replace(gamma=float(self.gamma) if self.reads_gamma else 0.0)
-        spread = variance(examples) if self.gamma == "scale" else 1.0
+        spread = 1.0
+        if self.gamma == "scale":
+            spread = variance(scan(moments) if scan else [moments(examples)])
         # The Laplacian kernel's sum grows with the unit, not with its square.
         spread = spread**0.5 if self.kernel == "laplacian" else spread
         gamma = 1 / (examples.n_columns * spread) if spread else 1.0

@@ -1,0 +1,118 @@
+"""1-NN on all training rows, beside a model: under its distance, or else Euclid's."""
+
+import time
+import zlib
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fewpoints.cli.measures import Facts
+from fewpoints.cli.scoring import answers_to, as_seen
+from fewpoints.compiled.jit import Array
+from fewpoints.estimators.table import classifier_of
+from fewpoints.files.dataset import Dataset
+from fewpoints.scans import tiles
+from fewpoints.scans.workers import Workers
+from fewpoints.spaces import Space, make_space, take
+
+# Nanoseconds that the search may take, and the queries that it answers regardless.
+_BUDGET, _FEWEST_QUERIES, _MOST_QUERIES = 2e9, 100, 20_000
+
+
+def _space(model: Any) -> Space[Any]:
+    core = classifier_of(model)
+    has_metric = getattr(core, "kernel", None) is None
+    return (
+        make_space(core.metric, core.metric_params) if has_metric else make_space("euclidean", None)
+    )
+
+
+def affordable_queries(model: Any, n_training: int) -> int:
+    """Return how many queries to compare the two on."""
+    space = _space(model)
+    kept = space.prepare(space.collect(classifier_of(model).prototypes_))
+    return min(
+        max(int(_BUDGET / (n_training * space.cost(kept, kept))), _FEWEST_QUERIES), _MOST_QUERIES
+    )
+
+
+class Draw(NamedTuple):
+    """A random few of the rows seen so far: those with the lowest keys."""
+
+    size: int
+    seed: int
+    keys: Array = np.zeros(0)
+    rows: Any = None
+
+    def of(self, data: Dataset) -> "Draw":
+        """Draw from one batch."""
+        if not len(data):
+            return self
+        entropy = (
+            self.seed,
+            int(data.numbers[0]),
+            zlib.crc32(data.contents.source.name.encode(errors="replace")),
+        )
+        return self._lowest(np.random.default_rng(entropy).random(len(data)), data.detached())
+
+    def joined(self, other: "Draw") -> "Draw":
+        if other.rows is None:
+            return self
+        rows = other.rows if self.rows is None else self.rows.joined(other.rows)
+        return self._lowest(np.append(self.keys, other.keys), rows)
+
+    def _lowest(self, keys: Array, rows: Dataset) -> "Draw":
+        some = np.sort(keys.argsort()[: self.size])
+        return self._replace(keys=keys[some], rows=rows.take(some))
+
+
+def _timed(answer: Callable[[Any], Array], X: Any, n_tries: int) -> tuple[Array, float]:
+    """Return the answers, and the least seconds that they took. Only a first run may compile."""
+    answer(take(X, slice(32)))
+    times: list[float] = []
+    while len(times) < n_tries and sum(times[1:] or times) < 0.5:
+        start = time.perf_counter()
+        answers = answer(X)
+        times.append(time.perf_counter() - start)
+    return answers, min(times)
+
+
+class Nearest(NamedTuple):
+    """Each query's nearest among some of the training rows."""
+
+    labels: Array
+    distances: Array
+    seconds: float
+
+
+def nearest_among(model: Any, training: Dataset, queries: Any, is_all: bool) -> Nearest:
+    """Search some training rows. If they are not all, also measure how near the nearest are."""
+    space = _space(model)
+    references = space.prepare(space.collect(as_seen(model, training)))
+    with Workers(classifier_of(model).n_jobs, space.threaded) as workers:
+
+        def search(X: Any) -> Array:
+            return tiles.nearest_index(space, space.prepare(space.collect(X)), references, workers)
+
+        found, seconds = _timed(search, queries, 3 if is_all else 1)
+        distances = np.zeros(len(found))
+        if not is_all:
+            rows, winners = space.prepare(space.collect(queries)), references.take(np.unique(found))
+            distances = tiles.nearest(space, rows, winners, 1, workers).distances[:, 0]
+    return Nearest(training.y[found], distances, seconds)
+
+
+def compared(model: Any, queries: Dataset, search: Callable[[Any], list[Nearest]]) -> Facts:
+    """Return both accuracies and times. ``search`` goes through all training rows."""
+    X, count = as_seen(model, queries), len(queries)
+    with queries.naming_rows():
+        seconds = _timed(classifier_of(model).predict, X, 3)[1]
+        labels, distances, times = map(np.array, zip(*search(X), strict=True))
+    return {
+        "n_queries": count,
+        "accuracy": float(np.mean(labels[distances.argmin(axis=0), np.arange(count)] == queries.y)),
+        "seconds_per_query": float(times.sum() / count),
+        "model_accuracy": float(np.mean(answers_to(model, queries) == queries.y)),
+        "model_seconds_per_query": seconds / count,
+    }

@@ -1,0 +1,43 @@
+"""Running on the Dask scheduler that the user names."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+from fewpoints.lazy.partitions import compute, require_dask
+
+_PIECES_AT_ONCE = 64
+
+
+@contextmanager
+def connected(scheduler: str | None) -> Iterator[None]:
+    """Make Dask compute on a cluster, if one is named."""
+    if scheduler is None:
+        yield
+        return
+    require_dask()
+    from distributed import Client
+
+    try:
+        client = Client(scheduler, timeout=10)
+    except OSError as error:
+        raise ValueError(f"No Dask scheduler answers at {scheduler} ({error}).") from None
+    with client:
+        yield
+
+
+def on_dask(
+    function: Callable[[Any], Any], pieces: Sequence[Any], jobs: int | None = None
+) -> Iterator[Any]:
+    """Yield a function of each piece, in order, with only some results held at a time."""
+    delayed = require_dask().delayed
+    for start in range(0, len(pieces), _PIECES_AT_ONCE):
+        some = pieces[start : start + _PIECES_AT_ONCE]
+        yield from compute(
+            [
+                delayed(partial(function, piece), name="fewpoints-piece", pure=False)()
+                for piece in some
+            ],
+            jobs,
+        )

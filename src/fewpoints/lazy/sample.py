@@ -1,0 +1,124 @@
+"""A sample whose rows are never all in one place."""
+
+import threading
+from collections.abc import Callable, Sequence
+from copy import copy
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from fewpoints.compiled.jit import Array
+from fewpoints.scans.sample import Rows, Sample, Shards
+from fewpoints.scans.workers import Workers
+from fewpoints.spaces import Examples, take
+from fewpoints.spaces.base import is_table
+
+
+@dataclass(frozen=True)
+class Shard(Rows):
+    """Rows that also have their examples as the user gave them."""
+
+    collection: Any
+
+
+def joined(collections: Sequence[Any]) -> Any:
+    """Return several collections of examples as one."""
+    if is_table(collections[0]):
+        import polars as pl  # Slow to import, and only tables need it.
+
+        return pl.concat(collections, how="vertical_relaxed")
+    if any(map(sparse.issparse, collections)):
+        return sparse.vstack([sparse.csr_array(each) for each in collections], "csr")
+    are_arrays = all(isinstance(each, np.ndarray) for each in collections)
+    if are_arrays and len({each.shape[1:] for each in collections}) == 1:
+        return np.concatenate(collections)
+    return [example for each in collections for example in each]
+
+
+class _Fetched(NamedTuple):
+    """Rows as they travel: unprepared, since a prepared subset may refer to its whole shard."""
+
+    collection: Any
+    labels: Array
+    tags: Array
+    weights: Array
+    numbers: Array
+
+    def take(self, index: Array) -> "_Fetched":
+        return _Fetched(take(self.collection, index), *(column[index] for column in self[1:]))
+
+
+def _some_of(shard: Shard, tags: Array) -> _Fetched:
+    whole = _Fetched(shard.collection, shard.labels, shard.tags, shard.weights, shard.numbers)
+    return whole.take(shard.positions(tags))
+
+
+class _Fetcher:
+    """Fetches rows from the shards, each just once."""
+
+    def __init__(self, shards: Shards[Any]) -> None:
+        self._shards, self._lock = shards, threading.Lock()
+        self._known: _Fetched | None = None
+
+    def by_tags(self, tags: Array) -> _Fetched:
+        new = tags if self._known is None else np.setdiff1d(tags, self._known.tags)
+        if self._known is None or len(new):
+            parts = self._shards.scan(_some_of, new)
+            with self._lock:
+                parts += [] if self._known is None else [self._known]
+                collections, *columns = zip(
+                    *([each for each in parts if len(each.tags)] or parts[:1]), strict=True
+                )
+                every = _Fetched(joined(collections), *map(np.concatenate, columns))
+                self._known = every.take(np.unique(every.tags, return_index=True)[1])
+        known = self._known
+        return known.take(known.tags.searchsorted(tags))
+
+    def by_numbers(self, numbers: Array) -> Any:
+        assert self._known is not None
+        order = self._known.numbers.argsort()
+        return take(
+            self._known.collection, order[self._known.numbers.searchsorted(numbers, sorter=order)]
+        )
+
+
+class ShardedSample(Sample):
+    """Fetches rows by scanning for them."""
+
+    is_whole = False
+
+    def __init__(
+        self,
+        space: Any,
+        shards: Shards[Rows],
+        workers: Workers,
+        sizes: Array,
+        tag_limit: int,
+        row_bytes: float,
+    ) -> None:
+        self.space, self.shards, self.workers = space, shards, workers
+        self.sizes, self.tag_limit, self.row_bytes = sizes, tag_limit, row_bytes
+        self._fetcher, self._changes = _Fetcher(shards), tuple[Callable[[Any], Examples], ...]()
+
+    def fetch(self, tags: Array) -> Rows:
+        # No space takes an empty collection, so none is cut from one row.
+        wanted = np.sort(tags) if len(tags) else self.first_tags(1)
+        collection, *columns = self._fetcher.by_tags(wanted)
+        examples = self.space.prepare_kept(self.space.collect(collection), columns[-1])
+        for change in self._changes:
+            examples = change(examples)
+        return Rows(examples, *columns).take(slice(len(tags)))
+
+    def originals(self, numbers: Array) -> Any:
+        """Return rows that were fetched, as the user gave them."""
+        return self.space.collect(self._fetcher.by_numbers(numbers))
+
+    def changed(self, change: Callable[[Any], Examples]) -> "ShardedSample":
+        other = copy(self)
+        other.shards = self.shards.derive(
+            lambda shard: replace(shard, examples=change(shard.examples))
+        )
+        other._changes = *self._changes, change
+        return other

@@ -1,0 +1,93 @@
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from sklearn.neighbors import KNeighborsClassifier
+
+from fewpoints import load
+from fewpoints.files.formats import parquet
+from tests.cli.running import error, facts, run
+
+RNG = np.random.default_rng(0)
+CODES = np.repeat([0, 1, 2], [600, 560, 40])
+TABLE = pl.DataFrame(
+    {
+        "mass": RNG.normal(5000 + 900 * CODES, 300),
+        "noise": np.where(RNG.random(1200) < 0.01, np.nan, RNG.random(1200)),
+        "colour": np.where((CODES == 2) ^ (RNG.random(1200) < 0.02), "red", "green"),
+        "kind": np.array(["007", "NA", "rare"])[CODES],
+    }
+)
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(parquet, "PIECE_VALUES", 1000)
+    Path("data").mkdir()
+    Path("data/_SUCCESS").touch()
+    for number, rows in ((2, slice(500)), (3, slice(0)), (10, slice(500, None))):
+        TABLE[rows].write_parquet(f"data/part.{number}.parquet")
+
+
+@pytest.mark.parametrize("options", ["", "--model prototype", "--method fcnn", "--model coreset"])
+def test_a_folder_gives_the_model_of_its_rows_in_one_file(options):
+    TABLE.write_parquet("whole.parquet")
+    whole, many = (
+        facts(f"fit {name} --holdout 0 -o {name[0]}.npz {options}")
+        for name in ("whole.parquet", "data")
+    )
+    assert np.array_equal(load("w.npz").support_, load("d.npz").support_)
+    assert whole | {"file": "", "saved": ""} == many | {"file": "", "saved": ""}
+
+
+def test_a_cluster_fits_tests_and_predicts(client):
+    scheduler = f"--scheduler {client.scheduler.address}"
+    found = facts(f"fit 'data/*.parquet' --keep 9 -o model {scheduler}")
+    model, alone = load("model"), facts("fit data --keep 9")
+    assert (found["n_training"] + found["n_test"], found["accuracy"] > 0.85) == (1200, True)
+    assert found["certificate"] == alone["certificate"]
+    assert found["full_1nn"]["n_queries"] == found["n_test"]
+    assert np.array_equal(TABLE["mass"][model.support_], model.prototypes_[:, 0])
+    assert facts(f"predict model data {scheduler}")["predictions"] == model.predict(TABLE).tolist()
+    assert facts(f"evaluate model data {scheduler}")["certificate"] is None
+    assert "needs Parquet" in error(f"predict model sample:iris {scheduler}")
+
+
+def test_the_baseline_searches_every_piece():
+    test = TABLE[::7].with_columns(pl.col("mass") + 50)
+    test.write_csv("test.csv")
+    found, model = facts("fit data --test test.csv -o model"), load("model")
+    nearest = KNeighborsClassifier(1).fit(model.encode(TABLE), TABLE["kind"])
+    assert found["full_1nn"]["accuracy"] == nearest.score(model.encode(test), test["kind"])
+
+
+def test_folders_may_name_a_column_and_answers_name_their_files():
+    for (kind,), rows in TABLE.group_by("kind"):
+        Path(f"by/kind={kind}").mkdir(parents=True)
+        rows.drop("kind").write_parquet(f"by/kind={kind}/0.parquet")
+    assert list(facts("fit by -o model")["kept_by_class"]) == ["007", "NA", "rare"]
+    run("predict model data -o out.csv")
+    assert Path("out.csv").read_text().splitlines()[501].startswith("data/part.10.parquet,1,")
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("fit data --model svc", "does not take a Dask"),
+        ("fit data --method srm", "only by method='fcnn'"),
+        ("fit data --report page.html", "rows in memory"),
+        ("shrink data -o small.parquet", "Only fit, predict and evaluate"),
+        ("fit 'data/*.csv'", "no Parquet file"),
+    ],
+)
+def test_what_a_folder_cannot_do_is_said(command, message):
+    assert message in error(command)
+
+
+def test_files_that_do_not_belong_together_are_named():
+    TABLE.drop("noise").write_parquet("data/part.11.parquet")
+    assert "has a column 'noise'" in error("fit data")
+    Path("data/notes.txt").write_text("hello")
+    assert "notes.txt is not Parquet" in error("fit data")

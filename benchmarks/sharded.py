@@ -133,10 +133,12 @@ def on_two_workers() -> Iterator[Row]:
                 "memory": partial(_fitted, model, X, y),
                 "workers": partial(_fitted, model, *lazy, client),
             }
-            times = race(runs, rounds=2, patience=15)
+            # Small fits first, so that nothing is left to compile or to load.
+            _fitted(model, X[::60], y[::60])
+            _fitted(model, *(each[::60] for each in lazy), client)
             log.addHandler(traffic := _Traffic())
             log.setLevel(logging.DEBUG)
-            runs["workers"]()
+            times = race(runs, rounds=1)
             log.removeHandler(traffic)
             ratio = times["workers"].seconds / times["memory"].seconds
             yield {

@@ -16,5 +16,5 @@ def fcnn(nearest: NearestKept) -> None:
     """
     if not nearest.n_kept:
         nearest.add(nearest.first_of_each_class())
-    while (nominees := nearest.closest_violators()).size:
-        nearest.add(nominees[: -(-nearest.n_kept // _KEPT_PER_NEW_ROW)])
+    while (nominees := nearest.closest_violators(-(-nearest.n_kept // _KEPT_PER_NEW_ROW))).size:
+        nearest.add(nominees)

@@ -14,8 +14,8 @@ from fewpoints.scans.sample import Shards
 from fewpoints.scans.workers import Workers
 
 _LOG = logging.getLogger("fewpoints.cluster")
-# With more shards than this, a message is sent once and shared.
-_FEW_SHARDS = 8
+# For more shards or bytes than this, a message is sent once, in pieces that Dask does not mind.
+_FEW_SHARDS, _PIECE_BYTES = 8, 4_000_000
 
 Call = tuple[Callable[..., Any], tuple[Any, ...]]
 
@@ -64,6 +64,8 @@ def _derived(held: _Held, message: bytes) -> _Held:
 class ClusterShards(Shards[Any]):
     """Shards as futures. Updates wait, and travel with the next scan."""
 
+    n_overlapping = 16
+
     def __init__(self, futures: list[Any], client: Any) -> None:
         super().__init__(futures)
         self._client, self._waiting = client, list[Call]()
@@ -84,8 +86,19 @@ class ClusterShards(Shards[Any]):
         )
         message = _dumps(calls)
         _LOG.debug("Sent %d bytes to each of %d shards.", len(message), len(self))
-        if len(self) > _FEW_SHARDS:
-            message = self._client.submit(bytes, message, key=f"{name}-message")
+        if len(self) > _FEW_SHARDS or len(self) * len(message) > _PIECE_BYTES:
+            starts = range(0, len(message), _PIECE_BYTES)
+            pieces = [
+                self._client.submit(
+                    bytes, message[start : start + _PIECE_BYTES], key=f"{name}-piece-{start}"
+                )
+                for start in starts
+            ]
+            message = (
+                pieces[0]
+                if len(pieces) == 1
+                else self._client.submit(b"".join, pieces, key=f"{name}-message")
+            )
         keys = [f"{name}-{place}" for place in range(len(self))]
         return list(self._client.map(task, self._states, [message] * len(self), key=keys))
 

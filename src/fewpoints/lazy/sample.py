@@ -46,6 +46,11 @@ class _Fetched(NamedTuple):
     weights: Array
     numbers: Array
 
+    @classmethod
+    def joined(cls, parts: list["_Fetched"]) -> "_Fetched":
+        collections, *columns = zip(*parts, strict=True)
+        return cls(joined(collections), *map(np.concatenate, columns))
+
     def take(self, index: Array) -> "_Fetched":
         return _Fetched(take(self.collection, index), *(column[index] for column in self[1:]))
 
@@ -59,29 +64,31 @@ class _Fetcher:
     """Fetches rows from the shards, each just once."""
 
     def __init__(self, shards: Shards[Any]) -> None:
-        self._shards, self._lock = shards, threading.Lock()
-        self._known: _Fetched | None = None
+        self._shards, self._lock, self._pieces = shards, threading.Lock(), list[_Fetched]()
+        # For each known tag: its piece, and its place there.
+        self._places: dict[int, tuple[int, int]] = {}
 
     def by_tags(self, tags: Array) -> _Fetched:
-        new = tags if self._known is None else np.setdiff1d(tags, self._known.tags)
-        if self._known is None or len(new):
-            parts = self._shards.scan(_some_of, new)
+        if new := [tag for tag in tags.tolist() if tag not in self._places]:
+            found = self._shards.scan(_some_of, np.array(new))
+            piece = _Fetched.joined([each for each in found if len(each.tags)])
             with self._lock:
-                parts += [] if self._known is None else [self._known]
-                collections, *columns = zip(
-                    *([each for each in parts if len(each.tags)] or parts[:1]), strict=True
+                number = len(self._pieces)
+                self._pieces.append(piece)
+                self._places.update(
+                    (tag, (number, place)) for place, tag in enumerate(piece.tags.tolist())
                 )
-                every = _Fetched(joined(collections), *map(np.concatenate, columns))
-                self._known = every.take(np.unique(every.tags, return_index=True)[1])
-        known = self._known
-        return known.take(known.tags.searchsorted(tags))
+        owners, places = np.array([self._places[tag] for tag in tags.tolist()]).T
+        parts = [self._pieces[each].take(places[owners == each]) for each in np.unique(owners)]
+        return _Fetched.joined(parts).take(owners.argsort(kind="stable").argsort())
 
     def by_numbers(self, numbers: Array) -> Any:
-        assert self._known is not None
-        order = self._known.numbers.argsort()
-        return take(
-            self._known.collection, order[self._known.numbers.searchsorted(numbers, sorter=order)]
+        known, tags = (
+            np.concatenate(each)
+            for each in zip(*((piece.numbers, piece.tags) for piece in self._pieces), strict=True)
         )
+        order = known.argsort()
+        return self.by_tags(tags[order[known.searchsorted(numbers, sorter=order)]]).collection
 
 
 class ShardedSample(Sample):

@@ -53,6 +53,8 @@ class Classes:
         self._sample, self._arithmetic, self._rounding = sample, arithmetic, rounding
         self.workers = sample.workers
         self.workers.hold_blas()
+        if sample.space.threaded:
+            self.workers.widen(sample.shards.n_overlapping)
 
         def describe(shard: Rows) -> tuple[Rows, Array, Array]:
             lengths = lengths_of(shard)

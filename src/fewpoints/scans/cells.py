@@ -6,7 +6,7 @@ import numpy as np
 
 from fewpoints.compiled.jit import Array, kernel
 from fewpoints.scans import tiles
-from fewpoints.scans.sample import Rows
+from fewpoints.scans.sample import Rows, best_of_each
 from fewpoints.scans.workers import Workers
 from fewpoints.spaces import Space
 
@@ -72,9 +72,15 @@ class Cells:
         free = np.flatnonzero(self.status == FREE)
         return self._lowest(free, self.rows.labels[free], self.rows.tags[free])
 
-    def closest_violators(self) -> tuple[Array, Array, Array]:
+    def closest_violators(self, count: int) -> tuple[Array, Array, Array]:
         violators = np.flatnonzero(self._violating(slice(None)))
-        return self._lowest(violators, self.nearest[violators], self.distance[violators])
+        cells, distances, tags = self._lowest(
+            violators, self.nearest[violators], self.distance[violators]
+        )
+        # A row behind that many other cells in its own shard is behind them among all rows too.
+        best = best_of_each(cells, tags)
+        best = best[np.lexsort((tags[best], distances[best]))[:count]]
+        return cells[best], distances[best], tags[best]
 
     def draw_members(self, draw: int) -> tuple[Array, Array, Array]:
         """Offer from each cell one rightly labelled row, a different one for each draw."""

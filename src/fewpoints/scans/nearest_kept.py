@@ -68,9 +68,9 @@ class NearestKept:
         """Return the first row of each class that may be kept."""
         return self._one_per_group(Cells.first_of_each_class)
 
-    def closest_violators(self) -> Array:
-        """Return each cell's violator nearest to its kept row, the nearest of all first."""
-        return self._one_per_group(Cells.closest_violators)
+    def closest_violators(self, count: int) -> Array:
+        """Of each cell's violator nearest to its kept row, return the nearest few, in order."""
+        return self._one_per_group(Cells.closest_violators, count)[:count]
 
     def draw_members(self, draw: int) -> Array:
         """Return a random rightly labelled row of each cell, other than its kept row."""

@@ -69,6 +69,9 @@ class Rows:
 class Shards(Generic[State]):
     """One object for each shard, reached only by running a function on all of them."""
 
+    # How many scans are worth running at once, because each mostly waits.
+    n_overlapping = 1
+
     def __init__(self, states: list[State]) -> None:
         self._states = states
 

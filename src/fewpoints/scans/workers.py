@@ -104,6 +104,12 @@ class Workers:
                 _process.hold_blas()
                 self._holds_blas = True
 
+    def widen(self, count: int) -> None:
+        """Have at least that many threads from now on, for tasks that mostly wait."""
+        with self._lock:
+            self._n_idle += max(count - self.count, 0)
+            self.count = max(count, self.count)
+
     def check(self) -> None:
         """Stop a long task if another has failed, or was interrupted by Ctrl-C."""
         if self._failed:

@@ -9,7 +9,7 @@ demo: $(UV)
 	$(RUN) fewpoints fit sample:digits
 
 test: $(UV)
-	$(RUN) pytest -q
+	$(RUN) pytest -q -n 2 --dist loadfile
 
 lint: $(UV)
 	$(RUN) ruff check .

@@ -444,3 +444,12 @@ def test_labels_replace_no_model_and_pose_as_no_other_format():
     fit(CLEAN, "-o other")
     assert "overwrite the model" in error("predict model data.csv -o other")
     assert "not as .parquet" in error("predict model data.csv -o out.parquet")
+
+
+def test_measurements_are_kept_whatever_their_column_is_called():
+    assert (
+        facts("fit data.csv", mixed_table().rename(columns={"mass": "number"}).to_csv())[
+            "n_features"
+        ]
+        == 3
+    )

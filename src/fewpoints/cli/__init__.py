@@ -122,7 +122,8 @@ def fit(
     as_json: AsJson = False,
 ) -> None:
     """Shrink labelled data to a small model with an error bound."""
-    from fewpoints.cli.fitting import Outputs, Testing, fit_file
+    from fewpoints.cli.fitting import Outputs, fit_file
+    from fewpoints.cli.judging import Testing
     from fewpoints.cli.models import Recipe
 
     recipe, testing = (

@@ -20,7 +20,8 @@ from fewpoints.estimators.span import SpanClassifier
 from fewpoints.estimators.svc import SVC
 from fewpoints.estimators.table import TableClassifier
 from fewpoints.files.contents import Contents, Kind
-from fewpoints.files.dataset import Choices, Dataset, training_data
+from fewpoints.files.dataset import Dataset
+from fewpoints.files.training import Choices, training_data
 from fewpoints.spaces import make_space
 from fewpoints.spaces.kernels import KernelSettings, make_kernel
 

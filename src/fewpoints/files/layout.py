@@ -1,9 +1,9 @@
-"""Telling a table's header, label and features apart, for training and for queries."""
+"""Telling a table's header, label and features apart, and what a model needs of them."""
 
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import polars as pl
@@ -47,7 +47,7 @@ def _named_twice(name: str) -> ValueError:
     return ValueError(f"Several columns are called {name!r}. Give each its own name.")
 
 
-class _Headings:
+class Headings:
     """Finds columns by name, minding letter case only to choose among several."""
 
     def __init__(self, headings: Sequence[str | None]) -> None:
@@ -69,7 +69,7 @@ def find_column(grid: Grid, name: str) -> tuple[int, bool]:
     is_position = name.isdecimal() and 1 <= int(name) <= width
     # A number is a position, unless the user has said that the first row is a header.
     may_be_heading = header is not False and (header or not is_position)
-    if may_be_heading and (place := _Headings(grid.first).find(name)) is not None:
+    if may_be_heading and (place := Headings(grid.first).find(name)) is not None:
         return place, True
     if is_position:
         return int(name) - 1, False
@@ -80,7 +80,7 @@ def find_column(grid: Grid, name: str) -> tuple[int, bool]:
     )
 
 
-def _is_header(grid: Grid, cells: list[str | None], recurs: bool | None) -> bool:
+def is_header(grid: Grid, cells: list[str | None], recurs: bool | None) -> bool:
     """Judge the first row by its ``cells`` that should hold numbers, and by its other cells."""
     if grid.names is not None:
         return False
@@ -110,7 +110,7 @@ def _judge_header(grid: Grid, label: int, features: list[int], all_text: bool) -
     # A heading does not come again among the labels or categories beneath it.
     recurs = any(first[each] is not None and first[each] in grid.cells[1:, each] for each in words)
     cells = [first[each] for each, flag in zip(features, numeric, strict=True) if flag]
-    return _is_header(grid, cells, recurs or (None if first[label] is None else False))
+    return is_header(grid, cells, recurs or (None if first[label] is None else False))
 
 
 class Columns(NamedTuple):
@@ -143,7 +143,9 @@ def is_identifier(table: Table, column: int, is_numeric: bool) -> bool:
     cells, name = table.body(column), table.names[column] or ""
     if re.fullmatch(r"Unnamed: \d+(\.\d+)?", name):  # An index that pandas read as a column.
         return cells.cast(pl.String).str.contains(r"^\d+$").all()
-    if is_numeric and not re.fullmatch(_COUNTER_NAMES, name):
+    if is_numeric and not (
+        re.fullmatch(_COUNTER_NAMES, name) and as_text(cells).str.contains(r"^\d+$").all()
+    ):
         return False
     distinct = cells.n_unique()
     return 4 < distinct == len(cells) or (not is_numeric and distinct > max(len(cells) / 2, 20))
@@ -161,104 +163,3 @@ def names_of(table: Table, features: list[int]) -> list[str] | None:
             f"or leave it out with --ignore {place}."
         )
     return names or None
-
-
-def query_columns(grid: Grid, layout: Layout, classes: Collection[str]) -> Columns:
-    """Return the columns that a model needs. The label may be absent."""
-    source = grid.source
-    if layout.names and source.header is not False and any(grid.first):
-        headings = _Headings(grid.first)
-        places = [headings.find(name) for name in layout.names]
-        features = [place for place in places if place is not None]
-        if len(features) == len(places):
-            label = headings.find(layout.label_name)
-            if source.label is not None:
-                label = find_column(grid.trimmed(), source.label)[0]
-                label = grid.cells.columns.index(grid.trimmed().cells.columns[label])
-            elif layout.label_name is None and grid.trimmed().cells.width == len(features) + 1:
-                spare = set(grid.trimmed().cells.columns) - set(grid.cells[:, features].columns)
-                label = grid.cells.columns.index(spare.pop())
-            return Columns(Table(grid, grid.names is None), label, features)
-        # Only where numbers cannot be headings is a row of them plainly data.
-        n_numbers = len(layout.names) - sum(layout.is_text)
-        is_data = n_numbers and sum(not is_word(cell) for cell in grid.first) >= n_numbers
-        is_data = is_data and not (features or source.header or any(map(is_numeral, layout.names)))
-        # The steps of a series are known by their order.
-        if not is_data and (layout.kind != "series" or features):
-            raise ValueError(
-                f"{source.name} has no column {layout.names[places.index(None)]!r}, which the "
-                "model needs." + " If it has no header, pass --no-header." * (grid.names is None)
-            )
-    # An empty column may be a missing feature, a label to be filled in, or just stray separators.
-    trimmed = grid.trimmed()
-    for each in (grid, trimmed) if layout.width > trimmed.cells.width - 1 else (trimmed,):
-        if found := _by_position(each, layout, classes):
-            return found
-    raise ValueError(
-        f"{source.name} has {trimmed.cells.width} columns, but the model needs {layout.width}, "
-        "with or without a column of its labels. --label names one to pass over."
-        + f" Are they separated by {source.separator!r}?"
-        * (grid.format == "CSV")
-    )
-
-
-def _holds_classes(cells: pl.Series, classes: Collection[str]) -> pl.Series:
-    """Flag the cells that are one of the classes, and leave empty ones null."""
-    if cells.dtype.is_nested():
-        return pl.Series([False])
-    text, known = (
-        as_text(cells.head(10 * _HEAD)).str.to_lowercase(),
-        pl.Series(list(classes)).str.to_lowercase(),
-    )
-    values, numbers = (each.cast(pl.Float64, strict=False) for each in (text, known))
-    return text.is_in(known.implode()) | values.is_in(numbers.drop_nulls().implode()).fill_null(
-        False
-    )
-
-
-def _spare_label(
-    grid: Grid, columns: list[int], layout: Layout, classes: Collection[str]
-) -> tuple[int | None, bool | None]:
-    """Return the column that is most like labels, if any is, and whether its first cell is one."""
-    is_last = layout.label_position >= layout.width
-    usual = columns[-1 if is_last else min(layout.label_position, len(columns) - 1)]
-    flags = {
-        place: _holds_classes(grid.cells.to_series(place), classes)
-        for place in (usual, columns[0], columns[-1])
-    }
-    # Only where labels are expected do empty cells speak for them.
-    shares = {
-        place: int(each.fill_null(place == usual).sum()) / len(each)
-        for place, each in flags.items()
-    }
-    best = max(shares, key=shares.__getitem__)
-    best = usual if shares[usual] > shares[best] - 0.05 else best
-    return (
-        (best, flags[best][0]) if shares[best] >= (0.5 if best == usual else 0.8) else (None, None)
-    )
-
-
-def _by_position(grid: Grid, layout: Layout, classes: Collection[str]) -> Columns | None:
-    columns, first = list(range(grid.cells.width)), grid.first
-    is_free = layout.kind == "series"  # Series may have any length.
-    if len(columns) > layout.width and first[0] is None and grid.names is None:
-        columns = columns[len(grid.cells) > 1 and Table(grid, True).has_index() :]
-    label, recurs = None, None
-    if grid.source.label is not None:
-        label = find_column(grid, grid.source.label)[0]
-    elif grid.label is not None and len(columns) != layout.width:
-        label = grid.label
-    elif len(columns) == layout.width + 1 or (is_free and 1 < len(columns) != layout.width):
-        label, recurs = _spare_label(grid, columns, layout, classes)
-    columns = [each for each in columns if each != label]
-    # Just a column or two more is likelier to be an id or an unknown label than further steps.
-    is_free &= not (layout.has_one_length and 0 < len(columns) - layout.width <= 2)
-    if len(columns) == layout.width:
-        columns = [columns[place] for place in layout.places]
-    elif len(columns) != len(layout.places) and not (
-        is_free and len(layout.places) == layout.width
-    ):
-        return None
-    flags = layout.is_text or [False] * len(columns)
-    cells = [first[each] for each, is_text in zip(columns, flags, strict=False) if not is_text]
-    return Columns(Table(grid, _is_header(grid, cells, recurs)), label, columns)

@@ -10,7 +10,8 @@ from fewpoints.files import label_column
 from fewpoints.files.conform import conform
 from fewpoints.files.contents import Collection, Contents, Grid
 from fewpoints.files.dataset import Dataset, examples_of, labels_of
-from fewpoints.files.layout import Columns, Layout, query_columns
+from fewpoints.files.layout import Columns, Layout
+from fewpoints.files.matching import query_columns
 from fewpoints.files.source import MOST_COLUMNS
 
 

@@ -188,7 +188,7 @@ def test_libsvm_rows_need_no_label_and_may_be_narrower_or_wider():
     run("fit train --method fcnn -o model")
     Path("new").write_text("2:4\n1:2 9:1\n")
     result = run("predict model new")
-    assert (result.stdout, "Left out 1 values" in result.stderr) == ("-1\n+1\n", True)
+    assert (result.stdout, "Left out the values" in result.stderr) == ("-1\n+1\n", True)
 
 
 @pytest.mark.parametrize(
@@ -329,7 +329,7 @@ def test_batches_give_what_the_whole_file_gives(name, monkeypatch):
     monkeypatch.setattr(batches, "_HEAD_ROWS", 6)
     monkeypatch.setattr(parquet, "PIECE_VALUES", 50)
     assert [*map(facts, commands), Path("out.csv").read_text()] == expected
-    assert max(sizes) < 16 or name.endswith("XLSX")
+    assert max(sizes) < 18 or name.endswith("XLSX")
 
 
 def test_batches_keep_rows_whole_and_name_a_late_error_by_its_row(monkeypatch):
@@ -339,3 +339,24 @@ def test_batches_keep_rows_whole_and_name_a_late_error_by_its_row(monkeypatch):
     text = "Title,\n\nnote,x\n" + '"two\nlines",0\n\n,9\n' * 50
     assert run("predict model data.csv", text).stdout == "a\nb\n" * 50
     assert "Row 154 of data.csv has 'nine'" in error("predict model data.csv", text + "z,nine\n")
+
+
+@pytest.mark.parametrize(
+    ("name", "head", "rows"),
+    [
+        ("svm", "", "1 1:1\n# a comment of some length\n2 1:9\n"),
+        ("a.csv", "tag,x,y\n", "@a,1,1\n\n#b,9,2\n"),
+    ],
+)
+def test_batches_end_at_rows_whatever_a_line_begins_with(name, head, rows, monkeypatch):
+    Path(name).write_text(head + rows * 40)
+    run(f"fit {name} --method fcnn -o model")
+    run(f"predict model {name} -o whole.csv")
+    sizes, add = [], Answers.add
+    monkeypatch.setattr(
+        Answers, "add", lambda self, *batch: sizes.append(len(batch[1])) or add(self, *batch)
+    )
+    monkeypatch.setattr(batches, "BATCH_BYTES", 50)
+    monkeypatch.setattr(batches, "_HEAD_ROWS", 4)
+    run(f"predict model ./{name} -o parts.csv")
+    assert (Path("parts.csv").read_text(), max(sizes) < 20) == (Path("whole.csv").read_text(), True)

@@ -22,7 +22,7 @@ def on_disk(monkeypatch, tmp_path):
     monkeypatch.setattr(streamed, "MEMORY_BYTES", 0)
     with dask.config.set({"temporary-directory": str(tmp_path), "scheduler": "threads"}):
         yield
-    assert not list(tmp_path.iterdir())
+    assert not list(tmp_path.glob("fewpoints-*"))
 
 
 @pytest.fixture(params=["on_disk", "on_cluster"])

@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from sklearn.neighbors import KNeighborsClassifier
@@ -67,7 +68,7 @@ def test_folders_may_name_a_column_and_answers_name_their_files():
     for (kind,), rows in TABLE.group_by("kind"):
         Path(f"by/kind={kind}").mkdir(parents=True)
         rows.drop("kind").write_parquet(f"by/kind={kind}/0.parquet")
-    assert list(facts("fit by -o model")["kept_by_class"]) == ["007", "NA", "rare"]
+    assert list(facts("fit by -o model --label kind")["kept_by_class"]) == ["007", "NA", "rare"]
     run("predict model data -o out.csv")
     assert Path("out.csv").read_text().splitlines()[501].startswith("data/part.10.parquet,1,")
 
@@ -91,3 +92,26 @@ def test_files_that_do_not_belong_together_are_named():
     assert "has a column 'noise'" in error("fit data")
     Path("data/notes.txt").write_text("hello")
     assert "notes.txt is not Parquet" in error("fit data")
+
+
+def test_only_the_users_files_and_columns_are_read():
+    Path("run=3/_temporary").mkdir(parents=True)
+    frame = pd.DataFrame(TABLE.to_dict(as_series=False)).set_index("colour")
+    for name in ("run=3/0.parquet", "run=3/_temporary/0.parquet"):
+        frame.to_parquet(name)
+    for name in ("'run=3/**/*.parquet'", "run=3/0.parquet"):
+        found = facts(f"fit {name} --keep 5")
+        assert (found["n_rows"], found["label"], found["n_features"]) == (1200, "column 'kind'", 3)
+
+
+def test_a_missing_label_is_named_by_its_file():
+    TABLE[:9].with_columns(kind=pl.Series(["NA"] * 8 + [None])).write_parquet(
+        "data/part.11.parquet"
+    )
+    assert "Row 9 of data/part.11.parquet has no label" in error("fit data")
+
+
+def test_the_rows_that_set_the_scales_are_not_those_held_out(monkeypatch):
+    monkeypatch.setattr(parquet, "PIECE_VALUES", 10**6)
+    monkeypatch.setattr("fewpoints.estimators.table._MOST_SAMPLED", 30)
+    assert facts("fit 'data/*.10.parquet' --keep 5")["n_kept"] == 5

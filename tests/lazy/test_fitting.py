@@ -277,3 +277,28 @@ def test_a_bad_row_is_named_by_its_number_in_the_whole(anywhere):
 def test_data_that_does_not_fit_together_is_refused(X, y, message):
     with pytest.raises(ValueError, match=message):
         fp.CondensedClassifier().fit(X, y)
+
+
+@pytest.mark.parametrize("step", ["set_index", "sort_values", "shuffle", "merge"])
+def test_labels_stay_with_their_rows_through_a_shuffle(step, anywhere):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"u": rng.normal(size=4000), "v": 0.0, "key": rng.integers(30, size=4000)})
+    frame, keys = (
+        dd.from_pandas(table.assign(y=table.u > 0), 4),
+        pd.DataFrame({"key": range(30), "w": 1}),
+    )
+    frame = frame.merge(dd.from_pandas(keys, 4)) if step == "merge" else getattr(frame, step)("key")
+    rows = frame[["u", "v"]]
+    model = fp.CondensedClassifier(random_state=0).fit(rows, frame.y)
+    assert model.score(rows, frame.y) == model.score(table[["u", "v"]], table.u > 0) == 1
+    for call in (
+        lambda: fp.CondensedClassifier().fit(rows.values, frame.y.values),
+        lambda: fp.TableClassifier().fit(rows, frame.y),
+    ):
+        with pytest.raises(ValueError, match="persist"):
+            call()
+    frame = frame.persist()
+    assert (
+        fp.TableClassifier(clone(MODELS[0])).fit(frame[["u"]], frame.y).score(table, table.u > 0)
+        == 1
+    )

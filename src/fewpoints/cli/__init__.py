@@ -1,6 +1,7 @@
 """The ``fewpoints`` command. Heavy imports wait inside the commands, for a quick --help."""
 
 import json
+import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -237,4 +238,6 @@ def shrink(
 
 def main() -> None:
     """Run the command line."""
+    # Leaving by an exception removes drafts and spilled shards.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     app(prog_name="fewpoints")

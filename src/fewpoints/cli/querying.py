@@ -154,7 +154,7 @@ def predict_file(
 
     with connected(running.scheduler):
         for name, numbers, labels, part in queries.each(answer, bool(running.scheduler)):
-            answers.add(None if name == file else name, numbers, labels)
+            answers.add(None if Path(name) == Path(file) else name, numbers, labels)
             score += part
     if output is not None:
         answers.write(output)

@@ -17,9 +17,10 @@ from fewpoints.estimators.table import classifier_of
 from fewpoints.files import formats
 from fewpoints.files.dataset import Dataset
 from fewpoints.files.formats.parquet import Piece, as_grid
-from fewpoints.files.label_column import MOST_CLASSES
+from fewpoints.files.label_column import MOST_CLASSES, present
 from fewpoints.files.layout import find_column
 from fewpoints.files.source import Source
+from fewpoints.files.table import Table
 from fewpoints.lazy.partitions import Partitions, require_dask
 from fewpoints.lazy.queries import shipped
 
@@ -69,9 +70,13 @@ class Whole:
 def _surveyed(source: Source, piece: Piece, share: float) -> pl.DataFrame:
     """Return evenly spaced rows, and the first of each class."""
     frame = piece.frame()
-    grid = as_grid(source._replace(name=piece.name), frame, np.arange(len(frame)))
-    labels = grid.cells.to_series(
-        -1 if source.label is None else find_column(grid, source.label)[0]
+    grid = as_grid(source._replace(name=piece.name), frame, piece.start + np.arange(len(frame)) + 1)
+    column, table = (
+        grid.cells.width - 1 if source.label is None else find_column(grid, source.label)[0],
+        Table(grid, False),
+    )
+    labels = present(
+        table.text(column), table.title(column), lambda row: grid.place(grid.numbers[row])
     )
     firsts = labels.arg_unique().head(MOST_CLASSES + 1).to_numpy()
     return frame[
@@ -95,6 +100,11 @@ class InPieces:
             jobs,
             sum(each.n_rows for each in pieces),
         )
+        if source.label is None and pieces[0].constants:
+            raise ValueError(
+                f"The folders in {source.name} name the column {min(pieces[0].constants)!r}, so it "
+                "is unclear which column comes last. Name the labels with --label."
+            )
         share = _SURVEYED_VALUES / self.n_rows
         frames = list(on_dask(lambda piece: _surveyed(source, piece, share), pieces, jobs))
         for piece, frame in zip(pieces, frames, strict=True):

@@ -9,7 +9,7 @@ from sklearn.metrics import accuracy_score
 
 from fewpoints.estimators.certificate import Evidence
 from fewpoints.estimators.training_print import Sighting
-from fewpoints.labels import check_labels, check_weights
+from fewpoints.labels import check_weights
 from fewpoints.lazy.partitions import compute
 from fewpoints.lazy.queries import on_each
 from fewpoints.spaces.base import is_lazy, refuse_lazy
@@ -65,4 +65,6 @@ def accuracy_of(model: Any, X: Any, y: Any, sample_weight: Any) -> float:
 def _weigh(model: Any, X: Any, y: Any, sample_weight: Any) -> tuple[float, float]:
     answers = model.predict(X)
     weights = check_weights(sample_weight, len(answers))
-    return weights @ (answers == check_labels(y, len(answers))), weights.sum()
+    if not weights.any():
+        return 0.0, 0.0
+    return accuracy_score(y, answers, normalize=False, sample_weight=weights), weights.sum()

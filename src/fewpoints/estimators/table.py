@@ -27,6 +27,7 @@ from fewpoints.spaces.base import is_lazy, is_table
 from fewpoints.spaces.parameters import flag, is_whole
 
 _MOST_SAMPLED = 100_000
+_READ_TWICE = "TableClassifier reads X several times, but the order of its rows is not fixed."
 _SHARED = "classes_", "support_", "prototype_labels_", "suspects_", "path_", "margin_"
 
 
@@ -127,6 +128,8 @@ class TableClassifier(Certified, BaseEstimator):  # type: ignore[misc]
             map(list, zip(*filled, strict=True)),
             list(filter(None, sizes)),
         )
+        if partitions.shuffles(parts):
+            raise partitions.unsteady(_READ_TWICE)
         (columns,) = partitions.compute([delayed(_columns_of)(parts[0])])
         rows = joined(random_rows(as_cells, parts, weights, sizes, _MOST_SAMPLED))
         require_weight(np.ones(len(rows)))
@@ -135,8 +138,12 @@ class TableClassifier(Certified, BaseEstimator):  # type: ignore[misc]
         given = (Partitions(each) for each in (list(map(encode, parts)), labels, weights))
         estimator = clone(self._classifier()).fit(*given)
         order = estimator.support_.argsort()
-        kept = joined(rising_rows(as_cells, parts, sizes, estimator.support_[order]))
-        return columns, encoder, estimator, kept[order.argsort()]
+        kept = joined(rising_rows(as_cells, parts, sizes, estimator.support_[order]))[
+            order.argsort()
+        ]
+        if not np.allclose(encoder.transform(kept), estimator.prototypes_, atol=1e-5):
+            raise partitions.unsteady(_READ_TWICE)
+        return columns, encoder, estimator, kept
 
     def _places(self, columns: Any) -> list[int]:
         names = list(getattr(columns, "feature_names_in_", ()))

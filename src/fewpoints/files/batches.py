@@ -13,11 +13,10 @@ from typing import TextIO
 import numpy as np
 
 from fewpoints.files import formats
-from fewpoints.files.contents import Collection, Contents
+from fewpoints.files.contents import Contents
 from fewpoints.files.dataset import Dataset
-from fewpoints.files.formats import arrays
+from fewpoints.files.formats import npy, npz
 from fewpoints.files.source import MOST_BYTES, Source, Text, decoding, too_large
-from fewpoints.spaces import take
 
 BATCH_BYTES = 16_000_000
 # Each batch of text is read after the file's first rows, so that all are understood alike.
@@ -42,63 +41,71 @@ def batches(source: Source, interpret: Interpret) -> Iterator[Dataset]:
         elif not path.is_file():
             yield interpret(formats.of_bytes(source, file.read(MOST_BYTES)))
         elif start.startswith(b"\x93NUMPY"):
-            yield from map(interpret, arrays.npy_batches(source, BATCH_BYTES))
+            yield from map(interpret, npy.batches(source, BATCH_BYTES))
         else:
             yield from map(interpret, _of_archive(source))
 
 
 def _of_archive(source: Source) -> Iterator[Contents]:
-    size = arrays.unpacked_size(source.name)
+    size = npz.unpacked_size(source.name)
     if size <= BATCH_BYTES:  # As is any workbook, which has a limit of its own.
         yield formats.read(source)
         return
     with tempfile.TemporaryDirectory(prefix="fewpoints-", ignore_cleanup_errors=True) as folder:
-        members, start, count = arrays.unpacked(source, Path(folder)), 0, 1
+        members, start = npz.unpacked(source, Path(folder)), 0
+        count = npz.n_examples(members)
         while start < count:
-            # A new map for each batch lets go of the pages that were read.
-            whole: Collection = arrays.of_members(source, members)
-            count = len(whole.numbers)
-            part = slice(start, start := start + max(count * BATCH_BYTES // size, 1))
-            labels = None if whole.labels is None else whole.labels[part]
-            yield replace(
-                whole,
-                numbers=whole.numbers[part],
-                examples=take(whole.examples, part),
-                labels=labels,
-            )
+            rows = slice(start, start := start + max(count * BATCH_BYTES // (4 * size), 1))
+            yield npz.of_members(source, members, rows)
 
 
-def _to_end_of_row(file: TextIO, text: str) -> str:
-    """Read on, until a line ends that is neither blank nor within quotation marks."""
-    lines, n_marks, size = [text], text.count('"'), 0
+class _Resumed:
+    """A stream whose opening was read already, as a pipe's cannot be again."""
+
+    def __init__(self, opening: str, rest: TextIO) -> None:
+        self._opening, self._rest = io.StringIO(opening), rest
+
+    def read(self, size: int) -> str:
+        text = self._opening.read(size)
+        return text + self._rest.read(size - len(text))
+
+    def readline(self, size: int) -> str:
+        return self._opening.readline(size) or self._rest.readline(size)
+
+
+def _to_end_of_row(file: _Resumed, text: str, comments: str) -> str:
+    """Read on, until a line ends that is a row, and not within quotation marks."""
+    lines = [text, file.readline(MOST_BYTES) if text else ""]  # The rest of a line that was cut.
+    n_marks, size = sum(line.count('"') for line in lines), 0
     while line := file.readline(MOST_BYTES):
         lines.append(line)
         n_marks, size = n_marks + line.count('"'), size + len(line)
         if size >= MOST_BYTES:
             raise too_large("The file", "a row of more characters than can be read", MOST_BYTES)
+        is_row = line.strip(' \t\n,;|"') and line.lstrip()[0] not in comments
         # A mark that is not closed soon is just text.
-        if re.match(r"[^#%@\w]*\w", line) and (n_marks % 2 == 0 or size > _HEAD_CHARACTERS):
+        if is_row and (n_marks % 2 == 0 or size > _HEAD_CHARACTERS):
             break
     return "".join(lines)
 
 
-def _head(file: TextIO) -> str:
-    rows: list[str] = []
-    while (
-        len(rows) < _HEAD_ROWS
-        and sum(map(len, rows[1:])) < _HEAD_CHARACTERS
-        and (row := _to_end_of_row(file, ""))
-    ):
-        rows.append(row)
-    return "".join(rows).removeprefix("\ufeff")
+def _head(file: _Resumed, comments: str) -> str:
+    rows, size = [_to_end_of_row(file, "", comments)], 0
+    while rows[-1] and len(rows) < _HEAD_ROWS and size < _HEAD_CHARACTERS:
+        rows.append(_to_end_of_row(file, "", comments))
+        size += len(rows[-1])
+    return "".join(rows)
 
 
-def _of_text(source: Source, file: TextIO, interpret: Interpret) -> Iterator[Dataset]:
-    head, first = _head(file), _to_end_of_row(file, file.read(BATCH_BYTES))
-    contents = formats.of_text(Text(source, head + first, ""))
+def _of_text(source: Source, stream: TextIO, interpret: Interpret) -> Iterator[Dataset]:
+    opening = (stream.read(_HEAD_CHARACTERS) + stream.readline(MOST_BYTES)).removeprefix("\ufeff")
+    comments = formats.comment_marks(Text(source, opening, ""))
+    file = _Resumed(opening, stream)
+    head = _head(file, comments)
+    texts = iter(lambda: _to_end_of_row(file, file.read(BATCH_BYTES), comments), "")
+    contents = formats.of_text(Text(source, head + next(texts, ""), ""))
     yield interpret(contents)
     last, source = int(contents.numbers[-1]), contents.source
-    texts = iter(lambda: _to_end_of_row(file, file.read(BATCH_BYTES)), "")
     if not (second := next(texts, "")):
         return
     edge = int(formats.of_text(Text(source, head, "")).numbers[-1])

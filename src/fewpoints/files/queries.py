@@ -72,7 +72,7 @@ def _as_wide_as(contents: Collection, layout: Layout) -> tuple[Any, tuple[str, .
         )
     X.resize(X.shape[0], max(X.shape[1], first + layout.width))
     known = X[:, first : first + layout.width]
-    note = f"Left out {X.nnz - known.nnz:,} values of features that the model has never seen."
+    note = "Left out the values of features that the model has never seen."
     return known, (note,) * (known.nnz < X.nnz)
 
 

@@ -1,5 +1,6 @@
 """Dask collections as lists of delayed partitions, in step with their labels."""
 
+import re
 from itertools import pairwise
 from typing import Any
 
@@ -55,9 +56,28 @@ def parts_of(X: Any) -> list[Any]:
         raise TypeError(
             f"Of Dask's objects, arrays, data frames and bags can be used, not {type(X).__name__}."
         )
+    # Optimised apart, X and y would each run a shuffle, and order their rows differently.
     if is_array(X):
-        return list(X.rechunk(dict.fromkeys(range(1, X.ndim), -1)).to_delayed().ravel())
-    return list(X.to_delayed())
+        return list(
+            X.rechunk(dict.fromkeys(range(1, X.ndim), -1)).to_delayed(optimize_graph=False).ravel()
+        )
+    return list(X.to_delayed(optimize_graph=False))
+
+
+def shuffles(parts: list[Any]) -> set[str]:
+    """Return the steps behind some partitions that may order rows differently each time."""
+    graph = parts[0].__dask_graph__() if parts and is_lazy(parts[0]) else ()
+    names = {str(key[0] if isinstance(key, tuple) else key) for key in graph}
+    steps = {name for name in names if re.search("shuffle|p2p|hash-?join", name, re.IGNORECASE)}
+    # These get new names each time, even where they feed one and the same shuffle.
+    return {name for name in steps if not name.startswith("shuffle-partition")}
+
+
+def unsteady(problem: str) -> ValueError:
+    """Return the refusal of a collection whose rows have no fixed order."""
+    return ValueError(
+        f"{problem} Call .persist() on the Dask collection, and take X and y from that."
+    )
 
 
 def known_sizes(X: Any) -> list[int] | None:
@@ -87,6 +107,10 @@ def in_step(X: Any, *columns: Any) -> list[tuple[Any, ...]]:
             continue
         pieces = parts_of(column) if is_lazy(column) else None
         own = known_sizes(column)
+        if pieces and (steps := shuffles(parts)) and not shuffles(pieces) <= steps:
+            raise unsteady(
+                "X and its labels come from separate shuffles, so their rows may not match."
+            )
         # Equally many partitions of unknown size are taken to match, and checked when read.
         if pieces is None or len(pieces) != len(parts) or (sizes and own and sizes != own):
             sizes = sizes or sizes_of(X)

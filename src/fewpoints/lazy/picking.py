@@ -12,7 +12,11 @@ from fewpoints.lazy.partitions import compute, require_dask
 
 def _drawn(read: Callable[[Any], Any], X: Any, sample_weight: Any, share: float, place: int) -> Any:
     rows = read(X)
-    is_drawn = np.random.default_rng(place).random(len(rows)) < share
+    # A stream of its own, or the draw could coincide with the one that held rows out.
+    is_drawn = (
+        np.random.default_rng(np.random.SeedSequence(place, spawn_key=(1,))).random(len(rows))
+        < share
+    )
     return rows[np.flatnonzero(is_drawn & (check_weights(sample_weight, len(rows)) > 0))]
 
 

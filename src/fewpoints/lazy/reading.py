@@ -1,6 +1,7 @@
 """From a Dask collection and its labels to a sample, in one reading of the source."""
 
 import tempfile
+import zlib
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -37,6 +38,8 @@ class _Survey(NamedTuple):
     # One example, and for a data frame the names of its columns.
     first: Any = None
     header: Any = None
+    # Changes with the order of the rows.
+    checksum: int = 0
     # Only the driver knows where a partition's rows begin.
     error: RowError | None = None
 
@@ -51,6 +54,13 @@ class _Part(NamedTuple):
     @property
     def n_bytes(self) -> int:
         return self.survey.n_bytes
+
+
+def _checksum(space: Domain[Any], examples: Any, codes: Array) -> int:
+    some = examples.take(np.arange(0, len(codes), len(codes) // 16 + 1))
+    # Objects may be known by their addresses, which differ between readings.
+    prints = b"" if space.takes == "objects" else some.fingerprints().tobytes()
+    return zlib.crc32(prints + codes.tobytes())
 
 
 def _read(space: Domain[Any], place: int, X: Any, y: Any, sample_weight: Any) -> _Part:
@@ -75,7 +85,15 @@ def _read(space: Domain[Any], place: int, X: Any, y: Any, sample_weight: Any) ->
     sizes, totals = (np.bincount(codes, each, len(classes)) for each in (weights > 0, weights))
     first, header = take(collection, np.arange(1)), X.head(1) if is_table(X) else None
     survey = _Survey(
-        place, count, sizeof(collection) + 48 * count, classes, sizes, totals, first, header
+        place,
+        count,
+        sizeof(collection) + 48 * count,
+        classes,
+        sizes,
+        totals,
+        first,
+        header,
+        _checksum(space, examples, codes),
     )
     return _Part(survey, collection, examples, codes, weights)
 
@@ -85,6 +103,7 @@ class _Plan(NamedTuple):
 
     first_number: int
     first_present: int
+    checksum: int
     # For each of the partition's classes.
     codes: Array
     factors: Array
@@ -103,6 +122,8 @@ def _tags(seed: Array, start: int, count: int, total: int) -> Array:
 
 def _tagged(part: _Part, plans: dict[int, _Plan], seed: Array, total: int) -> Shard:
     plan, (_, collection, examples, codes, given) = plans[part.survey.place], part
+    if part.survey.checksum != plan.checksum:
+        raise partitions.unsteady("A partition was lost, and came back with other rows.")
     factors = plan.factors[codes]
     present, weights = np.flatnonzero((given > 0) & (factors > 0)), given * factors
     if len(present) < len(codes):
@@ -206,7 +227,9 @@ def _assembled(
     has_rows, plans, total = totals * factors > 0, {}, 0
     for start, survey, own in zip(starts, surveys, places, strict=True):
         if count := int(survey.sizes[has_rows[own]].sum()):
-            plans[survey.place] = _Plan(start, total, (np.cumsum(has_rows) - 1)[own], factors[own])
+            plans[survey.place] = _Plan(
+                start, total, survey.checksum, (np.cumsum(has_rows) - 1)[own], factors[own]
+            )
             total += count
     shards = parts.only(list(plans)).derive(_tagged, plans, seed, total)
     limit = total if total <= _MOST_SHUFFLED else 2**_TAG_BITS

@@ -3,15 +3,18 @@
 import io
 import re
 import zipfile
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from fewpoints.files.contents import Contents
 from fewpoints.files.formats import (
     arff,
-    arrays,
     delimited,
     libsvm,
     lines,
+    npy,
+    npz,
     parquet,
     samples,
     ts,
@@ -44,7 +47,7 @@ def of_bytes(source: Source, content: bytes) -> Contents:
     if content.startswith(b"PAR1") and (content.endswith(b"PAR1") or b"\0" in content[:1000]):
         return parquet.read(source, content)
     if content.startswith(b"\x93NUMPY"):
-        return arrays.read_npy(source, content)
+        return npy.read(source, content)
     if content.startswith(b"PK\x03\x04"):
         return _read_archive(source, content)
     if content.startswith(_OLD_OR_LOCKED_WORKBOOK):
@@ -57,18 +60,28 @@ def of_text(text: Text) -> Contents:
     source = text.source
     if source.sheet is not None:
         raise ValueError(f"{source.name} is no workbook, so --sheet does not apply.")
+    return _reader(text)(text)
+
+
+def comment_marks(text: Text) -> str:
+    """Return the characters with which a line that is no row may begin, in such a file."""
+    marks: dict[Any, str] = {arff.read: "%@", ts.read: "#%@", libsvm.read: "#"}
+    return marks.get(_reader(text), "")
+
+
+def _reader(text: Text) -> Callable[[Text], Contents]:
+    source = text.source
     if source.by_line:
-        return lines.read_strings(text)
-    if Path(source.name).suffix.lower() not in (".csv", ".tsv") and source.separator is None:
-        found = _MEANINGFUL_LINE.search(text.written[: 2**20].replace("\r", "\n"))
-        line = found[1] if found else ""
-        if re.match(r"@(relation|attribute)\s", line, re.IGNORECASE):
-            return arff.read(text)
-        if re.match(r"@(problemname|timestamps|missing|univariate|data)\b", line, re.IGNORECASE):
-            return ts.read(text)
-        if libsvm.recognises(text.written):
-            return libsvm.read(text)
-    return delimited.read(text)
+        return lines.read_strings
+    if Path(source.name).suffix.lower() in (".csv", ".tsv") or source.separator is not None:
+        return delimited.read
+    found = _MEANINGFUL_LINE.search(text.written[: 2**20].replace("\r", "\n"))
+    line = found[1] if found else ""
+    if re.match(r"@(relation|attribute)\s", line, re.IGNORECASE):
+        return arff.read
+    if re.match(r"@(problemname|timestamps|missing|univariate|data)\b", line, re.IGNORECASE):
+        return ts.read
+    return libsvm.read if libsvm.recognises(text.written) else delimited.read
 
 
 def _read_archive(source: Source, content: bytes) -> Contents:
@@ -77,5 +90,5 @@ def _read_archive(source: Source, content: bytes) -> Contents:
     except zipfile.BadZipFile as error:
         raise ValueError(f"{source.name} is damaged or cut short ({error}).") from None
     if all(name.endswith(".npy") for name in archive.namelist()):
-        return arrays.read_npz(source, content, archive)
+        return npz.read(source, content, archive)
     return workbook.read(source, content, archive)

@@ -2,10 +2,12 @@
 
 import glob
 import io
+import json
 import math
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -18,6 +20,7 @@ from fewpoints.files.contents import Grid
 from fewpoints.files.source import Source, check_shape
 
 PIECE_VALUES = 8_000_000
+_NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
 @contextmanager
@@ -32,11 +35,18 @@ def _shape(scan: pl.LazyFrame) -> tuple[int, int]:
     return scan.select(pl.len()).collect().item(), len(scan.collect_schema())
 
 
+def _index_first(frame: pl.DataFrame, file: Path | io.BytesIO) -> pl.DataFrame:
+    """Put a named index where pandas shows it. It is stored last, and would pass for the label."""
+    stated = json.loads(pl.read_parquet_metadata(file).get("pandas", "{}")).get("index_columns", ())
+    index = [name for name in stated if isinstance(name, str) and name in frame]
+    return frame[:, [*index, *(name for name in frame.columns if name not in index)]]
+
+
 def read(source: Source, content: bytes) -> Grid:
     """Read the columns with their types."""
     with _reading(source.name):
         check_shape(source.name, *_shape(scan := pl.scan_parquet(content)))
-        frame = scan.collect()
+        frame = _index_first(scan.collect(), io.BytesIO(content))
     return as_grid(source, frame, np.arange(len(frame)) + 1)
 
 
@@ -77,8 +87,14 @@ class Piece(NamedTuple):
 
     def frame(self) -> pl.DataFrame:
         with _reading(self.name):
-            rows = _scan(self.path).slice(self.start, self.n_rows).collect()
-        own = {key: pl.lit(value) for key, value in self.constants.items() if key not in rows}
+            rows = _index_first(
+                _scan(self.path).slice(self.start, self.n_rows).collect(), self.path
+            )
+        own = {
+            key: pl.lit(None if value == _NO_VALUE else value, pl.String)
+            for key, value in self.constants.items()
+            if key not in rows
+        }
         return rows.with_columns(**own)
 
     def read(self, source: Source) -> Grid:
@@ -98,9 +114,13 @@ def _is_parquet(path: Path) -> bool:
     return start.startswith(b"PAR1") and b"\0" in start
 
 
+def _has_wildcard(name: str) -> bool:
+    return any(mark in name for mark in "*?[")
+
+
 def names_many(name: str) -> bool:
     """Tell whether a name is a folder or a pattern."""
-    return Path(name).is_dir() or (not Path(name).exists() and any(mark in name for mark in "*?["))
+    return Path(name).is_dir() or (not Path(name).exists() and _has_wildcard(name))
 
 
 def pieces(name: str) -> list[Piece] | None:
@@ -109,11 +129,10 @@ def pieces(name: str) -> list[Piece] | None:
     if not names_many(name):
         return _pieces_of(root, ()) if _is_parquet(root) else None
     found = root.rglob("*") if root.is_dir() else map(Path, glob.glob(name, recursive=True))
-    own = {
-        path: path.relative_to(root).parts if root.is_dir() else path.parts[-1:]
-        for path in found
-        if path.is_file()
-    }
+    # Only what lies below the folder that the user spelled out says anything of a file.
+    n_fixed = len(list(takewhile(lambda part: not _has_wildcard(part), root.parts)))
+    n_fixed = len(root.parts) if root.is_dir() else n_fixed
+    own = {path: path.parts[n_fixed:] for path in found if path.is_file()}
     # Writers keep their notes under such names.
     paths = sorted(
         (path for path in own if not any(part[0] in "._" for part in own[path])), key=_naturally
@@ -123,8 +142,7 @@ def pieces(name: str) -> list[Piece] | None:
             f"{strays[0]} is not Parquet, and only Parquet files can be read together. "
             "Choose those with a pattern, as in 'data/*.parquet'."
         )
-    folders = {path: own[path][:-1] if root.is_dir() else path.parts[:-1] for path in paths}
-    if not (every := [piece for path in paths for piece in _pieces_of(path, folders[path])]):
+    if not (every := [piece for path in paths for piece in _pieces_of(path, own[path][:-1])]):
         raise ValueError(f"{name} has no Parquet file with rows.")
     return every
 

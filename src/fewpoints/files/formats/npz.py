@@ -1,22 +1,20 @@
-"""NumPy's .npy and .npz, never with pickle."""
+"""NumPy's .npz, never with pickle."""
 
 import io
 import shutil
 import zipfile
-import zlib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import polars as pl
 from scipy import sparse
 
 from fewpoints.compiled.jit import Array
-from fewpoints.files.contents import Collection, Contents, Grid, Kind
-from fewpoints.files.source import MOST_VALUES, Source, check_shape, check_unpacked
+from fewpoints.files.contents import Collection, Kind
+from fewpoints.files.formats.npy import as_series, kind_of, loading
+from fewpoints.files.source import MOST_VALUES, Source, check_unpacked
 from fewpoints.files.table import as_text
 from fewpoints.spaces import take
 
@@ -29,78 +27,6 @@ _EXAMPLES: dict[str, Kind | None] = {
     "arr_0": None,
 }
 _LABELS = "y", "labels", "label", "target", "arr_1"
-
-
-@contextmanager
-def _loading(source: Source) -> Iterator[None]:
-    try:
-        yield
-    except (ValueError, EOFError, OSError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
-        if "allow_pickle" in str(error) or "Python objects" in str(error):
-            raise ValueError(
-                f"{source.name} holds Python objects, which are unsafe to load. Save plain "
-                "arrays, with offsets for examples of unequal length."
-            ) from None
-        raise ValueError(f"{source.name} cannot be read as NumPy arrays ({error}).") from None
-
-
-def _kind_of(source: Source, X: Array) -> Kind:
-    if X.size and X.dtype.kind == "U" and X.ndim == 1:
-        return "strings"
-    if X.size and X.dtype.kind in "fiub" and X.ndim in (2, 3):
-        return "table" if X.ndim == 2 else "series"
-    raise ValueError(
-        f"{source.name} holds {X.dtype} of shape {X.shape}, but examples are numbers in 2 or 3 "
-        "dimensions, or a list of strings."
-    )
-
-
-def read_npy(source: Source, content: bytes) -> Contents:
-    """Read a matrix or a record array as a table, and any other array as unlabelled examples."""
-    with _loading(source):
-        array = np.load(io.BytesIO(content), allow_pickle=False)
-    return _of_array(source, array, 0)
-
-
-def npy_batches(source: Source, n_bytes: int) -> Iterator[Contents]:
-    """Read an .npy file about that many bytes at a time."""
-    start, count = 0, 1
-    while start < count:
-        with _loading(source):  # A new map for each batch lets go of the pages that were read.
-            whole = np.atleast_1d(np.load(source.name, "r", allow_pickle=False))
-        count, step = len(whole), max(len(whole) * n_bytes // max(whole.nbytes, 1), 1)
-        yield _of_array(source, np.array(whole[start : start + step]), start)
-        start += step
-
-
-def _of_array(source: Source, array: Array, start: int) -> Contents:
-    def extract(numbers: Array) -> bytes:
-        np.save(file := io.BytesIO(), array[numbers - 1])
-        return file.getvalue()
-
-    numbers = start + np.arange(len(np.atleast_1d(array))) + 1
-    common: dict[str, Any] = {
-        "source": source,
-        "format": ".npy",
-        "numbers": numbers,
-        "extract": extract,
-    }
-    names = array.dtype.names if array.ndim == 1 else None
-    if not names and not (array.ndim == 2 and array.size and array.dtype.kind in "fiubU"):
-        title = "it: save an .npz with arrays X and y"
-        return Collection(
-            **common, kind=_kind_of(source, array), examples=array, labels=None, label_title=title
-        )
-    columns = [array[name] for name in names] if names else array.T
-    check_shape(source.name, len(array), len(columns))
-    cells = pl.DataFrame({f"column_{place}": _series(each) for place, each in enumerate(columns)})
-    return Grid(**common, cells=cells, names=names or (None,) * len(columns))
-
-
-def _series(values: Array) -> pl.Series:
-    if values.dtype.kind == "S":
-        values = np.char.decode(values)
-    return pl.Series(values.astype(values.dtype.newbyteorder("=")))
 
 
 class Members:
@@ -122,14 +48,14 @@ class Members:
         return next(filter(None, found), None)
 
     def __getitem__(self, name: str | None) -> Any:
-        with _loading(self._source):
+        with loading(self._source):
             return self._load(name)
 
     def listing(self) -> str:
         return ", ".join(list(self._names.values())[:12])
 
 
-def read_npz(source: Source, content: bytes, archive: zipfile.ZipFile) -> Collection:
+def read(source: Source, content: bytes, archive: zipfile.ZipFile) -> Collection:
     """Read examples and labels: plain, ragged with offsets, or the parts of a CSR matrix."""
     check_unpacked(source.name, archive, 8 * MOST_VALUES)
     arrays = np.load(io.BytesIO(content), allow_pickle=False)
@@ -166,8 +92,14 @@ def unpacked(source: Source, folder: Path) -> Members:
     return Members(source, names, load)
 
 
-def of_members(source: Source, members: Members) -> Collection:
-    """Read examples and labels from an archive's arrays."""
+def n_examples(members: Members) -> int:
+    """Return how many examples an archive holds, and at least 1, so that a bad one is read."""
+    edges, main = members.name("indptr", "offsets"), members.name(*_EXAMPLES)
+    return max(len(np.atleast_1d(members[edges or main])) - bool(edges), 1) if main else 1
+
+
+def of_members(source: Source, members: Members, rows: slice = slice(0, None)) -> Collection:
+    """Read some or all examples, and their labels, from an archive's arrays."""
     main, offsets = members.name(*_EXAMPLES), members.name("offsets")
     label = members.name(*([source.label] if source.label else _LABELS))
     if main is None or (source.label and label is None):
@@ -176,13 +108,13 @@ def of_members(source: Source, members: Members) -> Collection:
     X, parts = members[main], [members.name(each) for each in ("indices", "indptr", "shape")]
     kind = _EXAMPLES[main.lower().removesuffix(members.suffix)]
     if all(parts):
-        X, kind = _csr(source, members, X, parts), "sparse"
+        X, kind = _csr(source, members, X, parts, rows), "sparse"
     elif offsets:
-        X, kind = _ragged(source, X, members[offsets]), kind or "series"
+        X, kind = _ragged(source, X, members[offsets], rows), kind or "series"
     else:
-        natural = _kind_of(source, X)
-        kind = kind or natural
-    count, y = len(X) if isinstance(X, list) else X.shape[0], members[label] if label else None
+        natural = kind_of(source, X)
+        X, kind = X[rows], kind or natural
+    count, y = n_examples(members), members[label] if label else None
     if y is not None and (
         y.size != count or len(np.atleast_1d(y)) != count or y.dtype.kind not in "fiubUS"
     ):
@@ -221,38 +153,48 @@ def of_members(source: Source, members: Members) -> Collection:
     return Collection(
         source=source,
         format=".npz",
-        numbers=np.arange(count) + 1,
+        numbers=np.arange(*rows.indices(count)) + 1,
         extract=extract,
         kind=kind,
         notes=tuple(notes),
         examples=X,
-        labels=None if y is None else as_text(_series(y.ravel())),
+        labels=None if y is None else as_text(as_series(y[rows].ravel())),
         label_title=f"array {label or 'y'!r}",
     )
 
 
-def _csr(source: Source, members: Members, data: Array, parts: list[str | None]) -> Any:
+def _csr(
+    source: Source, members: Members, data: Array, parts: list[str | None], rows: slice
+) -> Any:
     indices, pointers, shape = map(members.__getitem__, parts)
     stated = members[members.name("format")].item() if members.name("format") else "csr"
     if stated not in ("csr", b"csr"):
         raise ValueError(f"{source.name} holds a sparse matrix in another format than CSR.")
-    with _loading(source):
-        matrix = sparse.csr_array((data, indices, pointers), shape=tuple(shape))
+    with loading(source):
+        edges = _edges(pointers, rows)
+        own = slice(edges[0], edges[-1])
+        matrix = sparse.csr_array(
+            (data[own], indices[own], edges - edges[0]), shape=(len(edges) - 1, *shape[1:])
+        )
         matrix.check_format()
     return matrix
 
 
-def _ragged(source: Source, values: Array, offsets: Array) -> list[Array]:
+def _ragged(source: Source, values: Array, offsets: Array, rows: slice) -> list[Array]:
     is_whole = offsets.ndim == 1 and len(offsets) > 1 and offsets.dtype.kind in "iu"
     if not (
         is_whole
         and values.ndim
         and offsets[0] == 0
         and offsets[-1] == len(values)
-        and (offsets[:-1] <= offsets[1:]).all()
+        and ((edges := _edges(offsets, rows))[:-1] <= edges[1:]).all()
     ):
         raise ValueError(
             f"The offsets in {source.name} must rise from 0 to the number of steps in all."
         )
-    _kind_of(source, values.reshape(len(values), -1))
-    return [values[start:stop] for start, stop in pairwise(offsets)]
+    kind_of(source, values.reshape(len(values), -1))
+    return [values[start:stop] for start, stop in pairwise(edges)]
+
+
+def _edges(offsets: Array, rows: slice) -> Array:
+    return offsets[rows.start : None if rows.stop is None else rows.stop + 1]

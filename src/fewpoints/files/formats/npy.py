@@ -1,0 +1,90 @@
+"""NumPy's .npy, never with pickle."""
+
+import io
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fewpoints.compiled.jit import Array
+from fewpoints.files.contents import Collection, Contents, Grid, Kind
+from fewpoints.files.source import Source, check_shape
+
+
+@contextmanager
+def loading(source: Source) -> Iterator[None]:
+    """Explain a failure to load an array."""
+    try:
+        yield
+    except (ValueError, EOFError, OSError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
+        if "allow_pickle" in str(error) or "Python objects" in str(error):
+            raise ValueError(
+                f"{source.name} holds Python objects, which are unsafe to load. Save plain "
+                "arrays, with offsets for examples of unequal length."
+            ) from None
+        raise ValueError(f"{source.name} cannot be read as NumPy arrays ({error}).") from None
+
+
+def kind_of(source: Source, X: Array) -> Kind:
+    """Return what an array's shape and type say that its examples are."""
+    if X.size and X.dtype.kind == "U" and X.ndim == 1:
+        return "strings"
+    if X.size and X.dtype.kind in "fiub" and X.ndim in (2, 3):
+        return "table" if X.ndim == 2 else "series"
+    raise ValueError(
+        f"{source.name} holds {X.dtype} of shape {X.shape}, but examples are numbers in 2 or 3 "
+        "dimensions, or a list of strings."
+    )
+
+
+def read(source: Source, content: bytes) -> Contents:
+    """Read a matrix or a record array as a table, and any other array as unlabelled examples."""
+    with loading(source):
+        array = np.load(io.BytesIO(content), allow_pickle=False)
+    return _of_array(source, array, 0)
+
+
+def batches(source: Source, n_bytes: int) -> Iterator[Contents]:
+    """Read an .npy file about that many bytes at a time."""
+    start, count = 0, 1
+    while start < count:
+        with loading(source):  # A new map for each batch lets go of the pages that were read.
+            whole = np.atleast_1d(np.load(source.name, "r", allow_pickle=False))
+        count, step = len(whole), max(len(whole) * n_bytes // max(whole.nbytes, 1), 1)
+        yield _of_array(source, np.array(whole[start : start + step]), start)
+        start += step
+
+
+def _of_array(source: Source, array: Array, start: int) -> Contents:
+    def extract(numbers: Array) -> bytes:
+        np.save(file := io.BytesIO(), array[numbers - 1])
+        return file.getvalue()
+
+    numbers = start + np.arange(len(np.atleast_1d(array))) + 1
+    common: dict[str, Any] = {
+        "source": source,
+        "format": ".npy",
+        "numbers": numbers,
+        "extract": extract,
+    }
+    names = array.dtype.names if array.ndim == 1 else None
+    if not names and not (array.ndim == 2 and array.size and array.dtype.kind in "fiubU"):
+        title = "it: save an .npz with arrays X and y"
+        return Collection(
+            **common, kind=kind_of(source, array), examples=array, labels=None, label_title=title
+        )
+    columns = [array[name] for name in names] if names else array.T
+    check_shape(source.name, len(array), len(columns))
+    cells = pl.DataFrame({f"column_{place}": as_series(each) for place, each in enumerate(columns)})
+    return Grid(**common, cells=cells, names=names or (None,) * len(columns))
+
+
+def as_series(values: Array) -> pl.Series:
+    """Return one column of an array, whatever its byte order."""
+    if values.dtype.kind == "S":
+        values = np.char.decode(values)
+    return pl.Series(values.astype(values.dtype.newbyteorder("=")))

@@ -81,12 +81,8 @@ def working_sample(sample: Sample, budget: Budget, row_bytes: float) -> Rows:
     sizes, most = sample.sizes, max(most, 4 * budget.size)
     if sample.is_whole and len(sample) <= most:
         return sample.rows
-    quota = (
-        bisect_right(
-            range(2, sizes.max() + 1), most, key=lambda each: np.minimum(sizes, each).sum()
-        )
-        + 1
-    )
+    quotas = range(2, sizes.max() + 1)
+    quota = 1 + bisect_right(quotas, most, key=lambda each: np.minimum(sizes, each).sum())
     # Tags are spread evenly, so each class's first rows lie below these, but for rare chance.
     bars = (quota + 6 * math.sqrt(quota) + 20) / sizes * float(sample.tag_limit)
     labels, tags = sample.shards.gather(_below, bars)

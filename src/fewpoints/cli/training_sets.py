@@ -71,10 +71,8 @@ def _surveyed(source: Source, piece: Piece, share: float) -> pl.DataFrame:
     """Return evenly spaced rows, and the first of each class."""
     frame = piece.frame()
     grid = as_grid(source._replace(name=piece.name), frame, piece.start + np.arange(len(frame)) + 1)
-    column, table = (
-        grid.cells.width - 1 if source.label is None else find_column(grid, source.label)[0],
-        Table(grid, False),
-    )
+    column = grid.cells.width - 1 if source.label is None else find_column(grid, source.label)[0]
+    table = Table(grid, has_header=False)
     labels = present(
         table.text(column), table.title(column), lambda row: grid.place(grid.numbers[row])
     )
@@ -95,11 +93,8 @@ class InPieces:
         pieces: list[Piece],
         jobs: int | None,
     ) -> None:
-        self._pieces, self._jobs, self.n_rows = (
-            list(enumerate(pieces)),
-            jobs,
-            sum(each.n_rows for each in pieces),
-        )
+        self._pieces, self._jobs = list(enumerate(pieces)), jobs
+        self.n_rows = sum(each.n_rows for each in pieces)
         if source.label is None and pieces[0].constants:
             raise ValueError(
                 f"The folders in {source.name} name the column {min(pieces[0].constants)!r}, so it "
@@ -118,10 +113,8 @@ class InPieces:
         )
         self.overview = recipe.read(grid)
         self.model, classes = recipe.model_for(self.overview), sorted(set(self.overview.y))
-        queries, seed = (
-            Queries.of(source, self.model, self.overview.layout, classes, True),
-            recipe.seed,
-        )
+        queries = Queries.of(source, self.model, self.overview.layout, classes, True)
+        seed = recipe.seed
 
         def read(numbered: tuple[int, Piece]) -> tuple[Dataset, Array]:
             place, piece = numbered

@@ -113,10 +113,8 @@ class KeptRowsClassifier(Certified, KeptRows):
         ignored = Counter(classes[codes[is_given & (weights == 0)]].tolist())
         if len(present := np.flatnonzero(weights)) < len(examples):
             examples, codes, weights = examples.take(present), codes[present], weights[present]
-        has_rows, tags = (
-            np.bincount(codes, minlength=len(classes)) > 0,
-            draw_tags(len(present), random),
-        )
+        has_rows = np.bincount(codes, minlength=len(classes)) > 0
+        tags = draw_tags(len(present), random)
         rows = Rows(examples, (np.cumsum(has_rows) - 1)[codes], tags, weights, present)
         training = Training(space, X, collection, Sample(space, rows, workers))
         return Labelled(training, classes[has_rows], len(classes), ignored)

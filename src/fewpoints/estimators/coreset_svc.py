@@ -181,10 +181,8 @@ class CoresetSVC(KernelMachine):
         space, n_pairs = make_kernel(settings), len(classes) * (len(classes) - 1) // 2
         space.require_symmetric(sample.some_examples())
         anchors = sample.fetch(sample.first_tags(_ANCHORS))
-        centre, centred = (
-            space.centred(anchors.examples, anchors.examples.take(slice(None)))[1],
-            sample,
-        )
+        centre = space.centred(anchors.examples.take(slice(1)), anchors.examples)[1]
+        centred = sample
         if centre is not None:
             centred = sample.changed(lambda examples: space.centred(examples, anchors.examples)[0])
         with progress_bar(self.verbose, f"Fitting {len(sample):,} rows", n_pairs) as show:

@@ -91,11 +91,8 @@ class TableClassifier(Certified, BaseEstimator):  # type: ignore[misc]
         """Learn the encoding from the rows of positive weight, and fit the classifier."""
         if not isinstance(self._classifier(), KeptRowsClassifier):
             raise TypeError(f"estimator must be a classifier of fewpoints, not {self.estimator!r}.")
-        scale, fitting = (
-            flag("scale", self.scale),
-            self._fit_lazily if is_lazy(X) else self._fit_whole,
-        )
-        columns, encoder, estimator, kept = fitting(X, y, sample_weight, scale)
+        fitting = self._fit_lazily if is_lazy(X) else self._fit_whole
+        columns, encoder, estimator, kept = fitting(X, y, sample_weight, flag("scale", self.scale))
         # The encoding has read the same rows, so no compression bound covers the model.
         estimator._evidence = None
         for name in [name for name in vars(self) if name.endswith("_")]:
@@ -124,10 +121,8 @@ class TableClassifier(Certified, BaseEstimator):  # type: ignore[misc]
         ]
         if not filled:
             raise ValueError("X is empty: at least one row is needed.")
-        (parts, labels, weights), sizes = (
-            map(list, zip(*filled, strict=True)),
-            list(filter(None, sizes)),
-        )
+        parts, labels, weights = map(list, zip(*filled, strict=True))
+        sizes = list(filter(None, sizes))
         if partitions.shuffles(parts):
             raise partitions.unsteady(_READ_TWICE)
         (columns,) = partitions.compute([delayed(_columns_of)(parts[0])])

@@ -106,10 +106,8 @@ def examples_of(columns: Columns, layout: Layout, as_rows: bool, notes: Sequence
         X = _frame(table, features, layout)
     else:
         X = table.matrix(features)
-    title, header = (
-        "" if label is None else table.title(label),
-        grid.numbers[: int(table.has_header)],
-    )
+    title = "" if label is None else table.title(label)
+    header = grid.numbers[: int(table.has_header)]
     data = Dataset(
         grid, layout, X, table.numbers, (*grid.notes, *titles, *notes), None, title, tuple(header)
     )

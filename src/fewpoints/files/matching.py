@@ -56,10 +56,8 @@ def _holds_classes(cells: pl.Series, classes: Collection[str]) -> pl.Series:
     """Flag the cells that are one of the classes, and leave empty ones null."""
     if cells.dtype.is_nested():
         return pl.Series([False])
-    text, known = (
-        as_text(cells.head(_HEAD)).str.to_lowercase(),
-        pl.Series(list(classes)).str.to_lowercase(),
-    )
+    text = as_text(cells.head(_HEAD)).str.to_lowercase()
+    known = pl.Series(list(classes)).str.to_lowercase()
     values, numbers = (each.cast(pl.Float64, strict=False) for each in (text, known))
     return text.is_in(known.implode()) | values.is_in(numbers.drop_nulls().implode()).fill_null(
         False

@@ -162,9 +162,10 @@ def _checked(space: Domain[Any], surveys: list[_Survey]) -> list[tuple[int, _Sur
         if survey.error:
             raise RowError(start + survey.error.row, survey.error.problem)
         space.check_comparable(*(space.prepare(each.first) for each in (survey, filled[0][1])))
-        if list(getattr(survey.header, "columns", ())) != list(
-            getattr(filled[0][1].header, "columns", ())
-        ):
+        names, expected = (
+            list(getattr(each.header, "columns", ())) for each in (survey, filled[0][1])
+        )
+        if names != expected:
             raise ValueError(f"Partition {survey.place} of X has other columns than the first.")
     return filled
 

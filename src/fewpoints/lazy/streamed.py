@@ -15,7 +15,7 @@ from fewpoints.lazy.partitions import compute, require_dask
 from fewpoints.scans.sample import Shards
 from fewpoints.scans.workers import Workers
 
-MEMORY_BYTES = 256_000_000
+MEMORY_BYTES = 64_000_000
 _ALIGNMENT = 64
 
 

@@ -171,6 +171,7 @@ def as_words(model: Any, place: int) -> str:
 
 def _painter(model: Any, form: str, image_shape: tuple[int, int] | None) -> Draw:
     kept = model.prototypes_
+    shape = (image_shape or _image_shape(kept) or -1) if form == "images" else -1
     is_turned = (getattr(model, "metric_params", None) or {}).get("channels_first")
 
     def series(ax: Axes, place: int, colour: str) -> None:
@@ -190,7 +191,7 @@ def _painter(model: Any, form: str, image_shape: tuple[int, int] | None) -> Draw
 
     def image(ax: Axes, place: int, _: str) -> None:
         ax.imshow(
-            np.reshape(kept[place], image_shape or _image_shape(kept) or -1).astype(float),
+            np.reshape(kept[place], shape).astype(float),
             cmap="gray_r",
         )
 

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fewpoints.cli.measures import Facts
-from fewpoints.cli.scoring import answers_to, as_seen
+from fewpoints.cli.measures import Facts, metric_of
+from fewpoints.cli.scoring import as_seen, spelled
 from fewpoints.compiled.jit import Array
 from fewpoints.estimators.table import classifier_of
 from fewpoints.files.dataset import Dataset
@@ -21,11 +21,7 @@ _BUDGET, _FEWEST_QUERIES, _MOST_QUERIES = 2e9, 100, 20_000
 
 
 def _space(model: Any) -> Space[Any]:
-    core = classifier_of(model)
-    has_metric = getattr(core, "kernel", None) is None
-    return (
-        make_space(core.metric, core.metric_params) if has_metric else make_space("euclidean", None)
-    )
+    return make_space(*metric_of(classifier_of(model)))
 
 
 def affordable_queries(model: Any, n_training: int) -> int:
@@ -107,12 +103,12 @@ def compared(model: Any, queries: Dataset, search: Callable[[Any], list[Nearest]
     """Return both accuracies and times. ``search`` goes through all training rows."""
     X, count = as_seen(model, queries), len(queries)
     with queries.naming_rows():
-        seconds = _timed(classifier_of(model).predict, X, 3)[1]
+        answers, seconds = _timed(classifier_of(model).predict, X, 3)
         labels, distances, times = map(np.array, zip(*search(X), strict=True))
     return {
         "n_queries": count,
         "accuracy": float(np.mean(labels[distances.argmin(axis=0), np.arange(count)] == queries.y)),
         "seconds_per_query": float(times.sum() / count),
-        "model_accuracy": float(np.mean(answers_to(model, queries) == queries.y)),
+        "model_accuracy": float(np.mean(spelled(model, answers) == queries.y)),
         "model_seconds_per_query": seconds / count,
     }

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
+from fewpoints.files.formats import parquet
 from fewpoints.lazy.partitions import compute, require_dask
 
 _PIECES_AT_ONCE = 64
@@ -25,6 +26,14 @@ def connected(scheduler: str | None) -> Iterator[None]:
         raise ValueError(f"No Dask scheduler answers at {scheduler} ({error}).") from None
     with client:
         yield
+
+
+def pieces_of(name: str, is_on_cluster: bool) -> list[parquet.Piece] | None:
+    """Return the pieces of Parquet files, or None for another file, which no cluster can take."""
+    pieces = parquet.pieces(name)
+    if is_on_cluster and not pieces:
+        raise ValueError(f"--scheduler needs Parquet files, which {name} is not.")
+    return pieces
 
 
 def on_dask(

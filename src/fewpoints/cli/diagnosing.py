@@ -41,19 +41,24 @@ def diagnose_file(
 def diagnosis_of(model: Any, data: Dataset, max_rows: int | None, seed: int) -> Facts:
     """Measure a model's distance, or Euclid's for a kernel. The model need not be fitted."""
     core, X = classifier_of(model), data.X
-    has_metric = getattr(core, "kernel", None) is None
-    options = {"metric": core.metric, "metric_params": core.metric_params} if has_metric else {}
+    metric, params = measures.metric_of(core)
     with data.naming_rows():
         if isinstance(model, TableClassifier):
             cells = as_cells(X)
             X = TableEncoder.of(cells, model.categorical or (), model.scale).transform(cells)
         found = diagnose(
-            X, data.y, **options, max_rows=max_rows, random_state=seed, n_jobs=core.n_jobs
+            X,
+            data.y,
+            metric=metric,
+            metric_params=params,
+            max_rows=max_rows,
+            random_state=seed,
+            n_jobs=core.n_jobs,
         )
     suspects = zip(found.suspects.tolist(), found.suggested_labels, strict=True)
     density = found.density
     return {
-        "distance": measures.distance_of(core) if has_metric else "euclidean",
+        "distance": measures.name_of(metric, params),
         "standardised": isinstance(model, TableClassifier) and bool(model.scale),
         "n_rows": found.n_rows,
         "n_sampled": found.n_sampled,

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fewpoints.cli import measures
-from fewpoints.cli.cluster import connected
+from fewpoints.cli.cluster import connected, pieces_of
 from fewpoints.cli.judging import Testing, certified, held_out_share, measured
 from fewpoints.cli.measures import Facts
 from fewpoints.cli.models import Recipe
@@ -57,9 +57,7 @@ def _training_set(
     source: Source, recipe: Recipe, held_out: Fraction, running: Running, outputs: Outputs
 ) -> TrainingSet:
     """Read a file whole, unless it is Parquet that is many files, too large, or for a cluster."""
-    pieces = parquet.pieces(source.name)
-    if running.scheduler and not pieces:
-        raise ValueError(f"--scheduler needs Parquet files, which {source.name} is not.")
+    pieces = pieces_of(source.name, bool(running.scheduler))
     if not pieces or not (
         running.scheduler or parquet.names_many(source.name) or len(pieces) > _MOST_PIECES_HELD
     ):

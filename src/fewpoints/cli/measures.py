@@ -46,12 +46,24 @@ def of_model(model: Any) -> Facts:
     }
 
 
+def metric_of(core: Any) -> tuple[Any, Any]:
+    """Return a classifier's metric and its parameters. Euclid's stands in for a kernel."""
+    if getattr(core, "kernel", None) is not None:
+        return "euclidean", None
+    return core.metric, core.metric_params
+
+
 def distance_of(core: Any) -> str:
-    """Name a classifier's distance as the option --metric takes it, or else its kernel."""
+    """Name a classifier's distance, or else its kernel."""
     if getattr(core, "kernel", None) is not None:
         return f"{getattr(core.kernel, '__name__', core.kernel)} kernel"
-    keywords = (f"{key}={value}" for key, value in (core.metric_params or {}).items())
-    return ":".join([getattr(core.metric, "__name__", core.metric), *keywords])
+    return name_of(core.metric, core.metric_params)
+
+
+def name_of(metric: Any, params: Any) -> str:
+    """Name a metric as the option --metric takes it."""
+    keywords = (f"{key}={value}" for key, value in (params or {}).items())
+    return ":".join([getattr(metric, "__name__", metric), *keywords])
 
 
 def _preprocessing(model: Any) -> Facts | None:

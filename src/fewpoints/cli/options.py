@@ -25,6 +25,9 @@ def _either(names: str, text: str) -> Any:
     return Option(names, help=text, show_default=False)
 
 
+Jobs = Annotated[int | None, _named("N", "The number of threads; by default, all cores.")]
+
+
 class Reading(NamedTuple):
     """How to read a file."""
 
@@ -49,7 +52,7 @@ class Reading(NamedTuple):
 class Running(NamedTuple):
     """Where the work is done."""
 
-    jobs: Annotated[int | None, _named("N", "The number of threads; by default, all cores.")] = None
+    jobs: Jobs = None
     scheduler: Annotated[
         str | None, _named("ADDRESS", "A Dask scheduler, to work on Parquet files.")
     ] = None
@@ -110,7 +113,6 @@ class Modelling(NamedTuple):
 
 
 Seed = Annotated[int, Option(min=0, max=2**32 - 1, help="Seeds every random choice.")]
-Jobs = Annotated[int | None, _named("N", "The number of threads; by default, all cores.")]
 Confidence = Annotated[float, Option(help="The probability that the error bound holds.")]
 AsJson = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from fewpoints.cli import measures
-from fewpoints.cli.cluster import connected, on_dask
+from fewpoints.cli.cluster import connected, on_dask, pieces_of
 from fewpoints.cli.measures import Facts
 from fewpoints.cli.options import Reading, Running
 from fewpoints.cli.outputs import check_labels_output
@@ -80,11 +80,7 @@ class Queries:
         cls, source: Source, model: Any, layout: Layout, classes: Sequence[str], labelled: bool
     ) -> "Queries":
         """The model need not be fitted."""
-        core = classifier_of(model)
-        as_rows = (
-            getattr(core, "kernel", None) is not None
-            or make_space(core.metric, core.metric_params).takes == "vectors"
-        )
+        as_rows = make_space(*measures.metric_of(classifier_of(model))).takes == "vectors"
         return cls(source._replace(part="test"), layout, classes, as_rows, labelled)
 
     def interpret(self, contents: Contents) -> Dataset:
@@ -94,12 +90,8 @@ class Queries:
         self, function: Callable[[Dataset], Any], is_on_cluster: bool = False
     ) -> Iterator[Any]:
         """Yield a function of each batch of rows, in order."""
-        pieces = parquet.pieces(self.source.name)
+        pieces = pieces_of(self.source.name, is_on_cluster)
         if not pieces:
-            if is_on_cluster:
-                raise ValueError(
-                    f"--scheduler needs Parquet files, which {self.source.name} is not."
-                )
             return map(function, self._batches())
 
         def of_piece(piece: parquet.Piece) -> Any:

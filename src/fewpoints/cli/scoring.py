@@ -12,7 +12,7 @@ from scipy import sparse
 from fewpoints.cli.measures import Facts
 from fewpoints.compiled.jit import Array
 from fewpoints.estimators.outcomes import Outcomes
-from fewpoints.estimators.table import TableClassifier, classifier_of, encoded
+from fewpoints.estimators.table import TableClassifier, classifier_of
 from fewpoints.estimators.training_print import Sighting
 from fewpoints.files.dataset import Dataset
 
@@ -43,7 +43,7 @@ def as_seen(model: Any, data: Dataset) -> Any:
     """Return the examples as the model's classifier sees them."""
     with data.naming_rows():
         return (
-            encoded(model, data.X)
+            model.encode(data.X)
             if isinstance(model, TableClassifier)
             else _filled(model, data)[0].X
         )
@@ -53,10 +53,11 @@ def answers_to(model: Any, data: Dataset) -> Array:
     """Return the model's labels, as text."""
     X = as_seen(model, data)
     with data.naming_rows():
-        return _as_text(model, classifier_of(model).predict(X))
+        return spelled(model, classifier_of(model).predict(X))
 
 
-def _as_text(model: Any, answers: Array) -> Array:
+def spelled(model: Any, answers: Array) -> Array:
+    """Return a model's answers as a file spells them."""
     return np.array(names_of_classes(model), object)[model.classes_.searchsorted(answers)]  # type: ignore[no-any-return]
 
 
@@ -114,7 +115,7 @@ class Score:
         core, X = classifier_of(model), as_seen(model, data)
         with data.naming_rows():
             queries = core._queries(X)
-            answers = _as_text(model, core._predict(queries))
+            answers = spelled(model, core._predict(queries))
         space, kept = core._searcher
         outcomes = Outcomes(
             Counter(zip(data.y, answers, strict=True)), Sighting.of(space, queries, kept)

@@ -133,7 +133,9 @@ class KeptRowsClassifier(Certified, KeptRows):
             return self._evidence, self.classes_.tolist()
         if X_unseen is None or y_unseen is None:
             raise ValueError("Pass both X_unseen and y_unseen, or neither.")
-        outcomes = outcomes_of(self, X_unseen, y_unseen)
+        return self._held_out_evidence(outcomes_of(self, X_unseen, y_unseen))
+
+    def _held_out_evidence(self, outcomes: Outcomes) -> tuple[Evidence, list[Any]]:
         self._training_print.refuse_overlap(outcomes.seen)
         return outcomes.evidence(self.classes_.tolist())
 

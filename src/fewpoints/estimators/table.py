@@ -193,8 +193,7 @@ class TableClassifier(Certified, BaseEstimator):  # type: ignore[misc]
                 "y_unseen)."
             )
         outcomes = outcomes_of(self, X_unseen, y_unseen)
-        self.estimator_._training_print.refuse_overlap(outcomes.seen)
-        return outcomes.evidence(self.classes_.tolist())
+        return self.estimator_._held_out_evidence(outcomes)  # type: ignore[no-any-return]
 
     def __getattr__(self, name: str) -> Any:
         if name in _SHARED and "estimator_" in vars(self):
@@ -231,8 +230,3 @@ def classifier_of(model: Any) -> Any:
     if isinstance(model, TableClassifier):
         return getattr(model, "estimator_", None) or model._classifier()
     return model
-
-
-def encoded(model: Any, X: Any) -> Any:
-    """Return examples as a model's classifier sees them."""
-    return model.encode(X) if isinstance(model, TableClassifier) else X

@@ -15,7 +15,7 @@ _HEAD = 2000
 
 def query_columns(grid: Grid, layout: Layout, classes: Collection[str]) -> Columns:
     """Return the columns that a model needs. The label may be absent."""
-    source = grid.source
+    source, trimmed = grid.source, grid.trimmed()
     if layout.names and source.header is not False and any(grid.first):
         headings = Headings(grid.first)
         places = [headings.find(name) for name in layout.names]
@@ -23,10 +23,10 @@ def query_columns(grid: Grid, layout: Layout, classes: Collection[str]) -> Colum
         if len(features) == len(places):
             label = headings.find(layout.label_name)
             if source.label is not None:
-                label = find_column(grid.trimmed(), source.label)[0]
-                label = grid.cells.columns.index(grid.trimmed().cells.columns[label])
-            elif layout.label_name is None and grid.trimmed().cells.width == len(features) + 1:
-                spare = set(grid.trimmed().cells.columns) - set(grid.cells[:, features].columns)
+                label = find_column(trimmed, source.label)[0]
+                label = grid.cells.columns.index(trimmed.cells.columns[label])
+            elif layout.label_name is None and trimmed.cells.width == len(features) + 1:
+                spare = set(trimmed.cells.columns) - set(grid.cells[:, features].columns)
                 label = grid.cells.columns.index(spare.pop())
             return Columns(Table(grid, grid.names is None), label, features)
         # Only where numbers cannot be headings is a row of them plainly data.
@@ -40,7 +40,6 @@ def query_columns(grid: Grid, layout: Layout, classes: Collection[str]) -> Colum
                 "model needs." + " If it has no header, pass --no-header." * (grid.names is None)
             )
     # An empty column may be a missing feature, a label to be filled in, or just stray separators.
-    trimmed = grid.trimmed()
     for each in (grid, trimmed) if layout.width > trimmed.cells.width - 1 else (trimmed,):
         if found := _by_position(each, layout, classes):
             return found

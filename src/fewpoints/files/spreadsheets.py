@@ -28,10 +28,10 @@ def guarded(cell: str) -> str:
     )
 
 
-def as_csv(rows: Iterable[Sequence[Any]], separator: str = ",", ending: str = "\n") -> str:
+def as_csv(rows: Iterable[Sequence[Any]], separator: str = ",") -> str:
     """Return rows as delimited text."""
     text = io.StringIO()
-    csv.writer(text, delimiter=separator, lineterminator=ending).writerows(rows)
+    csv.writer(text, delimiter=separator, lineterminator="\n").writerows(rows)
     return text.getvalue()
 
 

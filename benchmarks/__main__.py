@@ -18,8 +18,18 @@ from benchmarks import (
     svm_grid,
     ucr,
 )
+from benchmarks.survey import files, margins, measures, nearest
 
 SECTIONS = {
+    "survey-distances": measures.distances,
+    "survey-condensed": nearest.condensing,
+    "survey-prototype": nearest.prototypes,
+    "survey-span": margins.spans,
+    "survey-svc": margins.exact_machines,
+    "survey-coreset": margins.coresets,
+    "survey-projections": measures.projections,
+    "survey-geometry": measures.samples,
+    "survey-files": files.saving,
     "distances": distances.against_peers,
     "ucr": ucr.published_errors,
     "predict": neighbours.against_peers,

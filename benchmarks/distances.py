@@ -30,7 +30,7 @@ class Case(NamedTuple):
     targets: dict[Any, float | None]
 
 
-def _dtaidistance(A: Any, B: Any, window: int | None) -> Any:
+def by_dtaidistance(A: Any, B: Any, window: int | None, parallel: bool = False) -> Any:
     module = dtw if A[0].ndim == 1 else dtw_ndim
     series = np.concatenate([A, B]) if isinstance(A, np.ndarray) else A + B
     block = (0, len(A)), (len(A), len(series))
@@ -40,12 +40,12 @@ def _dtaidistance(A: Any, B: Any, window: int | None) -> Any:
         block=block,
         compact=True,
         use_c=True,
-        parallel=False,
+        parallel=parallel,
     )
     return np.reshape(flat, (len(A), len(B)))
 
 
-def _aeon(A: Any, B: Any, fraction: float | None) -> Any:
+def by_aeon(A: Any, B: Any, fraction: float | None) -> Any:
     A, B = ([np.ascontiguousarray(np.atleast_2d(each.T)) for each in part] for part in (A, B))
     if len({each.shape for each in A + B}) == 1:
         A, B = np.array(A), np.array(B)
@@ -57,14 +57,14 @@ def _dtw_case(title: str, name: str, window: int | None, targets: tuple[float, f
     A, B = (_cast(part[:128], np.float64) for part in (split.X, split.X_test))
     if A[0].shape[1:] == (1,):
         A, B = ([each[:, 0].copy() for each in part] for part in (A, B))
-    peers = {"dtaidistance": partial(_dtaidistance, A, B, window)}
+    peers = {"dtaidistance": partial(by_dtaidistance, A, B, window)}
     if window is None or isinstance(A, np.ndarray):  # aeon slants the band for unequal lengths.
-        peers["aeon"] = partial(_aeon, A, B, window and window / len(A[0]))
+        peers["aeon"] = partial(by_aeon, A, B, window and window / len(A[0]))
     by_dtype = dict(zip((np.float64, np.float32), targets, strict=True))
     return Case(title, A, B, "dtw", {"window": window}, peers, by_dtype)
 
 
-def _hausdorff(A: Any, B: Any, statistic: Any) -> Any:
+def hausdorff_by_scipy(A: Any, B: Any, statistic: Any) -> Any:
     def one(a: Any, b: Any) -> Any:
         gaps = cdist(a, b)
         return max(statistic(gaps.min(axis=0)), statistic(gaps.min(axis=1)))
@@ -107,7 +107,7 @@ def _cases() -> Iterator[Case]:
     split = data.stored("usps_points")
     A, B = (_cast(part[:128], np.float64) for part in (split.X, split.X_test))
     for name, statistic in (("max", np.max), ("mean", np.mean), ("median", np.median)):
-        peers = {"SciPy": partial(_hausdorff, A, B, statistic)}
+        peers = {"SciPy": partial(hausdorff_by_scipy, A, B, statistic)}
         targets = {np.float64: 3.0, np.float32: 5.0}
         yield Case(f"Hausdorff, {name}", A, B, "hausdorff", {"reduce": name}, peers, targets)
 

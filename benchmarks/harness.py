@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba.core import event
 
 Row = dict[str, Any]
 
@@ -24,19 +25,20 @@ def race(
 ) -> dict[str, Timing]:
     """Return each one's best time, taking turns so that drift affects all alike.
 
-    Each runs until it has used ``patience`` seconds. The first run may compile, so it
-    counts towards that only if it takes longer than compiling can.
+    Each runs until it has used ``patience`` seconds. A run that compiles does not
+    count towards that.
     """
     best = dict.fromkeys(contestants, Timing(math.inf, None))
     spent = dict.fromkeys(contestants, 0.0)
-    for turn in range(rounds):
+    for _ in range(rounds):
         for name, run in contestants.items():
             if spent[name] < patience:
                 time.sleep(0.02)  # Idle threads of the one before spin for a while.
-                start = time.perf_counter()
-                answer = run()
-                seconds = time.perf_counter() - start
-                spent[name] += seconds if turn or seconds > 14 else 0
+                with event.install_recorder("numba:compile") as compiled:
+                    start = time.perf_counter()
+                    answer = run()
+                    seconds = time.perf_counter() - start
+                spent[name] += 0 if compiled.buffer else seconds
                 best[name] = Timing(min(seconds, best[name].seconds), answer)
     return best
 

@@ -10,7 +10,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from benchmarks import data
 from benchmarks.harness import Row, against, duration
-from benchmarks.scale import alone, peak_megabytes
+from benchmarks.memory import alone, peak_megabytes
 from fewpoints import CondensedClassifier
 
 # The least accuracy, and the most seconds.

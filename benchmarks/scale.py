@@ -1,30 +1,16 @@
 """Peak memory, each fit in a process of its own."""
 
-import multiprocessing
-import re
 import time
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from benchmarks import data
 from benchmarks.harness import Row, against, duration, require
+from benchmarks.memory import alone, further_megabytes, peak_megabytes
 from benchmarks.svm import SETTINGS
 from fewpoints import SVC, CondensedClassifier
-
-
-def peak_megabytes() -> float:
-    # Unlike getrusage, this leaves out the parent's memory from before the exec.
-    status = Path("/proc/self/status").read_text()
-    return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) * 1024 / 1e6
-
-
-def alone(function: Any, *arguments: Any) -> Any:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        return process.submit(function, *arguments).result()
 
 
 def _fit(options: dict[str, Any], spread: float) -> Row:
@@ -61,10 +47,9 @@ def _fit_svm(name: str, cache_size: int) -> Row:
     X, y, *_ = data.vectors(name)
     model = SVC(C=SETTINGS[name][0], gamma=SETTINGS[name][1], cache_size=cache_size)
     model.fit(X[:: len(X) // 3000], y[:: len(X) // 3000])
-    Path("/proc/self/clear_refs").write_text("5")  # Resets the peak to the memory in use.
-    before, start = peak_megabytes(), time.perf_counter()
-    model.fit(X, y)
-    seconds, megabytes = time.perf_counter() - start, peak_megabytes() - before
+    start = time.perf_counter()
+    megabytes = further_megabytes(lambda: model.fit(X, y))
+    seconds = time.perf_counter() - start
     return {
         "set": name,
         "data": f"{X.nbytes / 1e6:.3g} MB",

@@ -14,7 +14,7 @@ from sklearn.base import clone
 
 from benchmarks import data
 from benchmarks.harness import Row, against, duration, race
-from benchmarks.scale import alone, peak_megabytes
+from benchmarks.memory import alone, peak_megabytes
 from fewpoints import CondensedClassifier, CoresetSVC, PrototypeClassifier, SpanClassifier
 
 _FILE_ROWS, _WIDTH, _RARE = 250_000, 32, 200

@@ -1,0 +1,1 @@
+"""Everything that users call, beside its fastest peer or else its floor, on untuned inputs."""

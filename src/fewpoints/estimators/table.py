@@ -22,7 +22,7 @@ from fewpoints.lazy import partitions
 from fewpoints.lazy.partitions import Partitions
 from fewpoints.lazy.picking import random_rows, rising_rows
 from fewpoints.lazy.queries import lazily
-from fewpoints.lazy.sample import joined
+from fewpoints.spaces import joined
 from fewpoints.spaces.base import is_lazy, is_table
 from fewpoints.spaces.parameters import flag, is_whole
 

@@ -17,8 +17,7 @@ from fewpoints.files.layout import (
     Layout,
 )
 from fewpoints.files.table import Table
-from fewpoints.lazy.sample import joined
-from fewpoints.spaces import take
+from fewpoints.spaces import joined, take
 
 
 @dataclass(frozen=True)

@@ -1,19 +1,17 @@
 """A sample whose rows are never all in one place."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from fewpoints.compiled.jit import Array
 from fewpoints.scans.sample import Rows, Sample, Shards
 from fewpoints.scans.workers import Workers
-from fewpoints.spaces import Examples, take
-from fewpoints.spaces.base import is_table
+from fewpoints.spaces import Examples, joined, take
 
 
 @dataclass(frozen=True)
@@ -21,20 +19,6 @@ class Shard(Rows):
     """Rows that also have their examples as the user gave them."""
 
     collection: Any
-
-
-def joined(collections: Sequence[Any]) -> Any:
-    """Return several collections of examples as one."""
-    if is_table(collections[0]):
-        import polars as pl  # Slow to import, and only tables need it.
-
-        return pl.concat(collections, how="vertical_relaxed")
-    if any(map(sparse.issparse, collections)):
-        return sparse.vstack([sparse.csr_array(each) for each in collections], "csr")
-    are_arrays = all(isinstance(each, np.ndarray) for each in collections)
-    if are_arrays and len({each.shape[1:] for each in collections}) == 1:
-        return np.concatenate(collections)
-    return [example for each in collections for example in each]
 
 
 class _Fetched(NamedTuple):

@@ -1,10 +1,11 @@
 """What every space offers, and the defaults that follow from ``block``."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Iterator, Mapping, Sequence, Set
 from typing import Any, ClassVar, Generic, Literal, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
+from scipy import sparse
 
 from fewpoints.compiled.jit import Array
 from fewpoints.spaces.shortlist import Pairs, keep_nearest, shortlist_exact
@@ -132,6 +133,20 @@ def take(collection: Any, index: Index) -> Any:
     if isinstance(collection, list) and not isinstance(index, slice):
         return [collection[row] for row in index.tolist()]
     return collection[index]
+
+
+def joined(collections: Sequence[Any]) -> Any:
+    """Return several collections of examples as one."""
+    if is_table(collections[0]):
+        import polars as pl  # Slow to import, and only tables need it.
+
+        return pl.concat(collections, how="vertical_relaxed")
+    if any(map(sparse.issparse, collections)):
+        return sparse.vstack([sparse.csr_array(each) for each in collections], "csr")
+    are_arrays = all(isinstance(each, np.ndarray) for each in collections)
+    if are_arrays and len({each.shape[1:] for each in collections}) == 1:
+        return np.concatenate(collections)
+    return [example for each in collections for example in each]
 
 
 def as_list(X: Any, expected: str) -> list[Any]:

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import dask
 import dask.array as da
@@ -19,15 +20,16 @@ from sklearn.datasets import make_blobs, make_moons
 
 import fewpoints as fp
 from fewpoints import budgets, datasets
-from fewpoints.lazy import reading
+from fewpoints.lazy import partitions, tags
 from fewpoints.lazy.cluster import ClusterShards
+from fewpoints.lazy.sample import ShardedSample
 from tests import naive_margins
 from tests.lazy.clusters import cluster_of
 
 # Sorted by class, with empty shards, and a class that only the last shard has.
 X, Y = make_blobs([700, 700, 40], 3, cluster_std=2.5, shuffle=False, random_state=0)
 CHUNKS = (0, 500, 450, 0, 300, 190)
-NEW, Y_NEW = X + np.random.default_rng(0).normal(size=X.shape) / 2, Y
+NEW = X + np.random.default_rng(0).normal(size=X.shape) / 2
 
 MODELS = [
     fp.CondensedClassifier(random_state=0),
@@ -78,10 +80,8 @@ def test_shards_give_the_model_that_memory_gives(model, anywhere):
     ],
 )
 def test_bags_hold_strings_sets_series_and_objects(data, metric, anywhere):
-    examples, y = (
-        db.from_sequence(data[0], npartitions=3),
-        db.from_sequence(data[1].tolist(), npartitions=4),
-    )
+    examples = db.from_sequence(data[0], npartitions=3)
+    y = db.from_sequence(data[1].tolist(), npartitions=4)
     for model in (fp.PrototypeClassifier(20), fp.SpanClassifier(10), fp.CondensedClassifier()):
         model.set_params(metric=metric, random_state=0)
         expected = clone(model).fit(*data)
@@ -91,22 +91,41 @@ def test_bags_hold_strings_sets_series_and_objects(data, metric, anywhere):
 
 def test_data_frames_keep_their_names_and_may_need_encoding(anywhere):
     table = pd.DataFrame(X, columns=list("uvw")).assign(label=np.array(list("abc"))[Y])
-    table["colour"], table["number"] = np.where(X[:, 0] > 0, "red", None), range(len(Y))
+    table["colour"] = np.where(X[:, 0] > 0, "red", None)
+    table["number"] = range(len(Y))
     frame = dd.from_pandas(table, 5)
     frame, table = frame[frame.number >= 300], table[300:]
     for model, names in (
         (MODELS[0], list("uvw")),
         (fp.TableClassifier(MODELS[3]), ["u", "colour", "v"]),
     ):
-        sharded, expected = (
-            clone(model).fit(frame[names], frame.label),
-            clone(model).fit(table[names], table.label),
-        )
+        sharded = clone(model).fit(frame[names], frame.label)
+        expected = clone(model).fit(table[names], table.label)
         assert_same(sharded, expected)
         assert sharded.feature_names_in_.tolist() == names
         assert np.array_equal(
             sharded.predict(frame[names]).compute(), expected.predict(table[names])
         )
+
+
+def test_only_the_selected_columns_of_parquet_files_are_read(on_disk, tmp_path):
+    table = pd.DataFrame(X, columns=list("uvw")).assign(label=Y, notes="unwanted")
+    dd.from_pandas(table, 4).to_parquet(tmp_path / "rows")
+    frame = dd.read_parquet(tmp_path / "rows")
+    for rows in (frame[list("uvw")], frame.drop(columns=["label", "notes"])):
+        steps = partitions.in_step(rows, frame.label)
+        assert len(steps) == 4
+        for part in steps[0]:
+            results = dask.get(dict(part.dask), list(part.dask))
+            assert not any("notes" in getattr(each, "columns", ()) for each in results)
+        assert_same(clone(MODELS[0]).fit(rows, frame.label), clone(MODELS[0]).fit(X, Y))
+
+
+def test_the_order_of_the_rows_is_drawn_once_for_all_shards(anywhere, monkeypatch):
+    draw = Mock(wraps=tags.tags_from)
+    monkeypatch.setattr(tags, "tags_from", draw)
+    assert_same(clone(MODELS[0]).fit(*lazy()), clone(MODELS[0]).fit(X, Y))
+    draw.assert_called_once()
 
 
 def test_sparse_chunks_stay_sparse(on_disk):
@@ -116,7 +135,7 @@ def test_sparse_chunks_stay_sparse(on_disk):
 
 
 def test_fcnn_errs_only_where_copies_conflict_across_shards(on_cluster, monkeypatch):
-    monkeypatch.setattr(reading, "_MOST_SHUFFLED", 0)
+    monkeypatch.setattr(tags, "_MOST_SHUFFLED", 0)
     rows, y = np.r_[X, X[:20], X[:20]], np.r_[Y, Y[:20], 1 + Y[:20]]
     model = clone(MODELS[0]).fit(*lazy(rows, y, (*CHUNKS, 20, 20)))
     assert np.array_equal(np.flatnonzero(model.predict(rows) != y), np.arange(1460, 1480))
@@ -140,44 +159,28 @@ def test_the_margin_holds_over_all_rows(on_cluster):
 )
 def test_deleting_uncounted_rows_changes_nothing(model, on_cluster, monkeypatch):
     rows, y = np.r_[X.round(), X[:9].round()], np.r_[Y, 1 + Y[:9]]
-    tags, counted = np.random.default_rng(0).permutation(len(y)), []
-    describe, fetch = reading.ShardedSample.describe, fp.CoresetSVC._count
-    monkeypatch.setattr(
-        reading.ShardedSample,
-        "describe",
-        lambda self, tags: counted.append(tags) or describe(self, tags),
-    )
-    monkeypatch.setattr(
-        fp.CoresetSVC,
-        "_count",
-        lambda self, *found: counted.append(found[1]) or fetch(self, *found),
-    )
+    order = np.random.default_rng(0).permutation(len(y))
+    counted = []
+
+    def spy_on(owner, name, place):
+        original = getattr(owner, name)
+
+        def noting(self, *arguments):
+            counted.append(arguments[place])
+            return original(self, *arguments)
+
+        monkeypatch.setattr(owner, name, noting)
+
+    spy_on(ShardedSample, "describe", 0)
+    spy_on(fp.CoresetSVC, "_count", 1)
 
     def fit(some):
-        own = tags[some]
-
-        def tagged(part, *arguments):  # Rows keep their tags when others are deleted.
-            from dataclasses import replace
-
-            from fewpoints.lazy.reading import _tagged
-
-            shard = _tagged(part, *arguments)
-            return replace(shard, tags=own[shard.numbers])
-
-        derive = ClusterShards.derive
-        with monkeypatch.context() as patch:
-            patch.setattr(
-                ClusterShards,
-                "derive",
-                lambda self, step, *rest: derive(
-                    self, tagged if step is reading._tagged else step, *rest
-                ),
-            )
-            counted.clear()
-            return clone(model).fit(*lazy(rows[some], y[some], len(some) // 3 + 1))
+        # Rows keep their tags when others are deleted.
+        monkeypatch.setattr(tags, "tags_from", lambda seed, count: order[some])
+        return clone(model).fit(*lazy(rows[some], y[some], len(some) // 3 + 1))
 
     whole = fit(np.arange(len(y)))
-    needed = np.isin(tags, counted[0])
+    needed = np.isin(order, counted[0])
     assert whole.certificate().n_counted == needed.sum() < len(y) / 2
     rest = np.flatnonzero(needed | (np.arange(len(y)) % 3 == 0))
     part = fit(rest)
@@ -208,21 +211,21 @@ def test_the_final_span_rule_is_the_optimum_over_all_rows(on_disk, monkeypatch):
     rows, y = make_blobs([9000, 9000, 30], 2, cluster_std=2, shuffle=False, random_state=0)
     model = fp.SpanClassifier(8, gamma=0.1, C=1, class_weight="balanced", random_state=0)
     model.fit(*lazy(rows, y, 5000))
-    features, gram = (
-        np.exp(-0.1 * fp.pairwise(each, model.prototypes_, metric="sqeuclidean"))
-        for each in (rows, model.prototypes_)
-    )
-    features, weights = np.c_[features, np.ones(len(y))], (len(y) / 3 / np.bincount(y))[y]
+    features = np.exp(-0.1 * fp.pairwise(rows, model.prototypes_, metric="sqeuclidean"))
+    features = np.c_[features, np.ones(len(y))]
+    gram = np.exp(-0.1 * fp.pairwise(model.prototypes_, metric="sqeuclidean"))
+    weights = (len(y) / 3 / np.bincount(y))[y]
+    own = np.arange(len(y)), y
 
     def objective(flat):
-        own, scores = (np.arange(len(y)), y), features @ flat.reshape(3, 9).T
+        scores = features @ flat.reshape(3, 9).T
         hinges = np.maximum(1 + scores - scores[own][:, None], 0)
-        hinges[own], bent = 0, np.c_[flat.reshape(3, 9)[:, :8] @ gram, np.zeros(3)]
+        hinges[own] = 0
+        bent = np.c_[flat.reshape(3, 9)[:, :8] @ gram, np.zeros(3)]
         pulls = weights[:, None] * hinges
         pulls[own] = -pulls.sum(axis=1)
-        return weights @ (hinges**2).sum(axis=1) + bent.ravel() @ flat, 2 * (
-            pulls.T @ features + bent
-        ).ravel()
+        value = weights @ (hinges**2).sum(axis=1) + bent.ravel() @ flat
+        return value, 2 * (pulls.T @ features + bent).ravel()
 
     found = np.c_[model.dual_coef_, model.intercept_].ravel()
     assert objective(found)[0] < 1.005 * minimize(objective, found, jac=True).fun
@@ -283,10 +286,8 @@ def test_data_that_does_not_fit_together_is_refused(X, y, message):
 def test_labels_stay_with_their_rows_through_a_shuffle(step, anywhere):
     rng = np.random.default_rng(0)
     table = pd.DataFrame({"u": rng.normal(size=4000), "v": 0.0, "key": rng.integers(30, size=4000)})
-    frame, keys = (
-        dd.from_pandas(table.assign(y=table.u > 0), 4),
-        pd.DataFrame({"key": range(30), "w": 1}),
-    )
+    frame = dd.from_pandas(table.assign(y=table.u > 0), 4)
+    keys = pd.DataFrame({"key": range(30), "w": 1})
     frame = frame.merge(dd.from_pandas(keys, 4)) if step == "merge" else getattr(frame, step)("key")
     rows = frame[["u", "v"]]
     model = fp.CondensedClassifier(random_state=0).fit(rows, frame.y)

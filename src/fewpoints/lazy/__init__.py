@@ -2,8 +2,9 @@
 
 ::
 
-    X, y --partitions--> parts --survey--> classes, sizes --tag--> ShardedSample
+    X, y --partitions--> parts --surveys--> classes, sizes --tags--> ShardedSample
 
-The solvers see that sample as they see one in memory: they scan its shards, and fetch a few
-rows. Where the shards live is up to ``streamed`` (this process and its disk) or ``cluster``.
+``reading`` takes those steps. The solvers see the sample as they see one in memory: they scan its
+shards, and fetch a few rows. Where the shards live is up to ``streamed`` (this process, and
+``spilling`` to its disk) or ``cluster``. ``queries`` puts a collection to a fitted model.
 """

@@ -14,8 +14,10 @@ from fewpoints.scans.sample import Shards
 from fewpoints.scans.workers import Workers
 
 _LOG = logging.getLogger("fewpoints.cluster")
+_SENT = "Sent %d bytes to each of %d shards."
 # For more shards or bytes than this, a message is sent once, in pieces that Dask does not mind.
-_FEW_SHARDS, _PIECE_BYTES = 8, 4_000_000
+_FEW_SHARDS = 8
+_PIECE_BYTES = 4_000_000
 
 Call = tuple[Callable[..., Any], tuple[Any, ...]]
 
@@ -24,10 +26,11 @@ class _Held:
     """A state, with a size from which Dask knows that moving it is costly."""
 
     def __init__(self, state: Any, n_bytes: int | None = None) -> None:
-        self.state, self._n_bytes = state, state.n_bytes if n_bytes is None else n_bytes
+        self.state = state
+        self.n_bytes: int = state.n_bytes if n_bytes is None else n_bytes
 
     def __sizeof__(self) -> int:
-        return int(self._n_bytes)
+        return int(self.n_bytes)
 
 
 def _dumps(value: Any) -> bytes:
@@ -43,6 +46,7 @@ def _loads(message: bytes) -> Any:
 
 
 def _applied(state: Any, message: bytes) -> Any:
+    """Make the calls in a message, and return the last result."""
     with Workers(1) as workers:
         workers.hold_blas()
         return [function(state, *arguments) for function, arguments in _loads(message)][-1]
@@ -53,12 +57,18 @@ def _scanned(held: _Held, message: bytes) -> bytes:
 
 
 def _updated(held: _Held, message: bytes) -> _Held:
-    _applied(state := copy.copy(held.state), message)
-    return _Held(state, held.__sizeof__())
+    state = copy.copy(held.state)
+    _applied(state, message)
+    return _Held(state, held.n_bytes)
 
 
 def _derived(held: _Held, message: bytes) -> _Held:
-    return _Held(_applied(held.state, message), held.__sizeof__())
+    return _Held(_applied(held.state, message), held.n_bytes)
+
+
+def _task_name(function: Callable[..., Any]) -> str:
+    """Return a new key, by which Dask's dashboard groups a round's tasks."""
+    return f"fewpoints-{getattr(function, '__name__', 'scan').strip('_<>')}-{uuid.uuid4().hex}"
 
 
 class ClusterShards(Shards[Any]):
@@ -68,43 +78,39 @@ class ClusterShards(Shards[Any]):
 
     def __init__(self, futures: list[Any], client: Any) -> None:
         super().__init__(futures)
-        self._client, self._waiting = client, list[Call]()
+        self._client = client
+        self._waiting: list[Call] = []
 
     @classmethod
     def of(cls, tasks: list[Any], client: Any) -> "ClusterShards":
         """Start tasks whose results know their ``n_bytes``."""
         from dask import delayed
 
-        return cls(
-            client.compute(list(map(delayed(_Held, name="fewpoints-hold", pure=False), tasks))),
-            client,
-        )
+        hold = delayed(_Held, name="fewpoints-hold", pure=False)
+        return cls(client.compute([hold(task) for task in tasks]), client)
 
     def _submit(self, task: Callable[[_Held, bytes], Any], calls: list[Call]) -> list[Any]:
-        name = (
-            f"fewpoints-{getattr(calls[-1][0], '__name__', 'scan').strip('_<>')}-{uuid.uuid4().hex}"
-        )
+        name = _task_name(calls[-1][0])
         message = _dumps(calls)
-        _LOG.debug("Sent %d bytes to each of %d shards.", len(message), len(self))
+        _LOG.debug(_SENT, len(message), len(self))
         if len(self) > _FEW_SHARDS or len(self) * len(message) > _PIECE_BYTES:
-            starts = range(0, len(message), _PIECE_BYTES)
-            pieces = [
-                self._client.submit(
-                    bytes, message[start : start + _PIECE_BYTES], key=f"{name}-piece-{start}"
-                )
-                for start in starts
-            ]
-            message = (
-                pieces[0]
-                if len(pieces) == 1
-                else self._client.submit(b"".join, pieces, key=f"{name}-message")
-            )
+            message = self._sent_once(message, name)
         keys = [f"{name}-{place}" for place in range(len(self))]
         return list(self._client.map(task, self._states, [message] * len(self), key=keys))
 
+    def _sent_once(self, message: bytes, name: str) -> Any:
+        """Return a future of a message. Unlike scattered data, it outlives a lost worker."""
+        submit = self._client.submit
+        pieces = [
+            submit(bytes, message[start : start + _PIECE_BYTES], key=f"{name}-piece-{start}")
+            for start in range(0, len(message), _PIECE_BYTES)
+        ]
+        return pieces[0] if len(pieces) == 1 else submit(b"".join, pieces, key=f"{name}-message")
+
     def _catch_up(self) -> None:
         if self._waiting:
-            self._states, self._waiting = self._submit(_updated, self._waiting), []
+            self._states = self._submit(_updated, self._waiting)
+            self._waiting = []
 
     def scan(self, function: Callable[..., Any], *arguments: Any) -> list[Any]:
         self._catch_up()
@@ -119,6 +125,16 @@ class ClusterShards(Shards[Any]):
         self._catch_up()
         return ClusterShards(self._submit(_derived, [(function, arguments)]), self._client)
 
-    def only(self, places: list[int]) -> "ClusterShards":
-        """Return some of the shards."""
-        return ClusterShards([self._states[place] for place in places], self._client)
+    def derive_some(
+        self, function: Callable[[Any, Any], Any], arguments: dict[int, Any]
+    ) -> "ClusterShards":
+        """Derive from the shards at some places, each with an argument of its own."""
+        self._catch_up()
+        name = _task_name(function)
+        messages = {place: _dumps([(function, (each,))]) for place, each in arguments.items()}
+        _LOG.debug(_SENT, sum(map(len, messages.values())) // len(messages), len(messages))
+        futures = [
+            self._client.submit(_derived, self._states[place], message, key=f"{name}-{place}")
+            for place, message in messages.items()
+        ]
+        return ClusterShards(futures, self._client)

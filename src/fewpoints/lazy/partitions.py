@@ -1,7 +1,8 @@
 """Dask collections as lists of delayed partitions, in step with their labels."""
 
 import re
-from itertools import pairwise
+from bisect import bisect_left, bisect_right
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -43,12 +44,11 @@ def compute(tasks: list[Any], n_threads: int | None = None) -> list[Any]:
     return list(require_dask().compute(*tasks, scheduler="threads", num_workers=n_threads))
 
 
-def is_array(X: Any) -> bool:
-    """Tell whether a collection is a Dask array."""
+def _is_dask_array(X: Any) -> bool:
     return hasattr(X, "chunks") and hasattr(X, "rechunk")
 
 
-def parts_of(X: Any) -> list[Any]:
+def _parts_of(X: Any) -> list[Any]:
     """Return a collection's partitions, each of whole rows."""
     if isinstance(X, Partitions):
         return X.parts
@@ -57,11 +57,31 @@ def parts_of(X: Any) -> list[Any]:
             f"Of Dask's objects, arrays, data frames and bags can be used, not {type(X).__name__}."
         )
     # Optimised apart, X and y would each run a shuffle, and order their rows differently.
-    if is_array(X):
-        return list(
-            X.rechunk(dict.fromkeys(range(1, X.ndim), -1)).to_delayed(optimize_graph=False).ravel()
-        )
+    if _is_dask_array(X):
+        whole_rows = X.rechunk(dict.fromkeys(range(1, X.ndim), -1))
+        return list(whole_rows.to_delayed(optimize_graph=False).ravel())
     return list(X.to_delayed(optimize_graph=False))
+
+
+def _only_selects(X: Any) -> bool:
+    """Tell whether a collection is some columns of Parquet files, with no other step."""
+    if not hasattr(X, "simplify") or _is_dask_array(X):
+        return False
+    # The reader for filesystem="arrow" is left out, as it promises no order of the files.
+    steps = {type(step).__name__ for step in X.expr.walk()}
+    return steps <= {"ReadParquetFSSpec", "Projection", "Drop"}
+
+
+def _pruned(*inputs: Any) -> list[Any]:
+    """Return the inputs, made to read only their own columns where that is safe and saves work.
+
+    Files give the same rows at each reading. But if one input takes a further step, it reads all
+    columns, and the others had best share that reading.
+    """
+    if not all(_only_selects(each) for each in inputs if is_lazy(each)):
+        return list(inputs)
+    # Unlike optimize, simplify does not merge partitions by the share of columns that is read.
+    return [each.simplify() if is_lazy(each) else each for each in inputs]
 
 
 def shuffles(parts: list[Any]) -> set[str]:
@@ -84,7 +104,7 @@ def known_sizes(X: Any) -> list[int] | None:
     """Return the partitions' numbers of rows, if it takes no work."""
     if isinstance(X, Partitions):
         return X.sizes
-    return list(X.chunks[0]) if is_array(X) and not np.isnan(X.chunks[0]).any() else None
+    return list(X.chunks[0]) if _is_dask_array(X) and not np.isnan(X.chunks[0]).any() else None
 
 
 def n_rows(part: Any) -> int:
@@ -94,49 +114,63 @@ def n_rows(part: Any) -> int:
 
 def sizes_of(X: Any) -> list[int]:
     """Return the partitions' numbers of rows, reading them if need be."""
-    return known_sizes(X) or compute(list(map(require_dask().delayed(n_rows), parts_of(X))))
+    count = require_dask().delayed(n_rows)
+    return known_sizes(X) or compute([count(part) for part in _parts_of(*_pruned(X))])
 
 
 def in_step(X: Any, *columns: Any) -> list[tuple[Any, ...]]:
     """Return each partition of X, with its rows of each column: lazy, in memory or one value."""
-    parts, sizes = parts_of(X), known_sizes(X)
+    X, *others = _pruned(X, *columns)
+    parts = _parts_of(X)
+    sizes = known_sizes(X)
     split: list[list[Any]] = []
-    for column in columns:
-        if not is_lazy(column) and np.ndim(column) == 0:
-            split.append([column] * len(parts))
-            continue
-        pieces = parts_of(column) if is_lazy(column) else None
-        own = known_sizes(column)
-        if pieces and (steps := shuffles(parts)) and not shuffles(pieces) <= steps:
-            raise unsteady(
-                "X and its labels come from separate shuffles, so their rows may not match."
-            )
-        # Equally many partitions of unknown size are taken to match, and checked when read.
-        if pieces is None or len(pieces) != len(parts) or (sizes and own and sizes != own):
+    for column in others:
+        if is_lazy(column):
+            pieces = _parts_of(column)
+            if (steps := shuffles(parts)) and not shuffles(pieces) <= steps:
+                raise unsteady(
+                    "X and its labels come from separate shuffles, so their rows may not match."
+                )
+            own_sizes = known_sizes(column)
+            # Equally many partitions of unknown size are taken to match, and checked when read.
+            if len(pieces) != len(parts) or (sizes and own_sizes and sizes != own_sizes):
+                sizes = sizes or sizes_of(X)
+                pieces = _recut(pieces, sizes_of(column), sizes)
+        elif np.ndim(column):
             sizes = sizes or sizes_of(X)
-            pieces = _cut(column, sizes)
+            pieces = _cut(_as_array(column), sizes)
+        else:
+            pieces = [column] * len(parts)
         split.append(pieces)
     return list(zip(parts, *split, strict=True))
 
 
-def _cut(column: Any, sizes: list[int]) -> list[Any]:
-    delayed = require_dask().delayed
-    pieces, own = (parts_of(column), sizes_of(column)) if is_lazy(column) else ([], [len(column)])
-    if sum(own) != sum(sizes):
+def _spans(sizes: list[int], n_labels: int) -> list[tuple[int, int]]:
+    """Return where each partition starts and stops in a column of that length."""
+    if n_labels != sum(sizes):
         raise ValueError(
-            f"X has {sum(sizes):,} rows, but its labels or weights have {sum(own):,}: "
+            f"X has {sum(sizes):,} rows, but its labels or weights have {n_labels:,}: "
             "inconsistent numbers of samples."
         )
-    spans, starts = pairwise(np.cumsum([0, *sizes]).tolist()), np.cumsum([0, *own]).tolist()
-    if not pieces:
-        whole = _as_array(column)
-        return [delayed(whole[start:stop], traverse=False) for start, stop in spans]
+    return list(pairwise(accumulate(sizes, initial=0)))
+
+
+def _cut(column: Array, sizes: list[int]) -> list[Any]:
+    """Return a column in memory as delayed pieces of those sizes."""
+    delayed = require_dask().delayed
+    spans = _spans(sizes, len(column))
+    return [delayed(column[start:stop], traverse=False) for start, stop in spans]
+
+
+def _recut(pieces: list[Any], old_sizes: list[int], sizes: list[int]) -> list[Any]:
+    """Return the delayed pieces of a column in other sizes."""
+    slice_of = require_dask().delayed(_slice_of)
+    edges = list(accumulate(old_sizes, initial=0))
     cut = []
-    for start, stop in spans:
-        first, last = np.searchsorted(starts[1:], start, "right"), np.searchsorted(starts, stop)
-        cut.append(
-            delayed(_slice_of)(pieces[first:last], start - starts[first], stop - starts[first])
-        )
+    for start, stop in _spans(sizes, edges[-1]):
+        first = bisect_right(edges, start) - 1
+        overlapping = pieces[first : bisect_left(edges, stop)]
+        cut.append(slice_of(overlapping, start - edges[first], stop - edges[first]))
     return cut
 
 
@@ -147,8 +181,6 @@ def _as_array(column: Any) -> Array:
 
 
 def _slice_of(pieces: list[Any], start: int, stop: int) -> Any:
-    return (
-        np.concatenate([_as_array(each) for each in pieces if len(each)])[start:stop]
-        if stop > start
-        else []
-    )
+    if start == stop:
+        return []
+    return np.concatenate([_as_array(each) for each in pieces if len(each)])[start:stop]

@@ -46,7 +46,8 @@ def _answered(function: Callable[..., Any], place: int, model: Any, X: Any, *col
         raise ValueError(f"Row {error.row} of partition {place} {error.problem}") from None
 
 
-def _or_else(answer: Array | None, nothing: Array, as_list: bool) -> Any:
+def _as_partition(answer: Array | None, nothing: Array, as_list: bool) -> Any:
+    """Return an answer in the type that was promised, even that of an empty partition."""
     found = nothing if answer is None else np.asarray(answer, nothing.dtype)
     return found.tolist() if as_list else found
 
@@ -71,10 +72,11 @@ def lazily(method: Method) -> Method:
         from sklearn.utils.validation import check_is_fitted
 
         check_is_fitted(self)
-        name, is_bag = method.__name__, isinstance(X, bag.Bag)
+        name = method.__name__
+        is_bag = isinstance(X, bag.Bag)
         nothing = _no_answers(self, name)
         tasks = on_each(lambda model, rows: getattr(model, name)(rows), self, X)
-        parts = [delayed(_or_else)(task, nothing, is_bag) for task in tasks]
+        parts = [delayed(_as_partition)(task, nothing, is_bag) for task in tasks]
         if is_bag:
             return bag.from_delayed(parts)
         sizes: Any = partitions.known_sizes(X) or [np.nan] * len(parts)

@@ -48,7 +48,9 @@ class _Fetcher:
     """Fetches rows from the shards, each just once."""
 
     def __init__(self, shards: Shards[Any]) -> None:
-        self._shards, self._lock, self._pieces = shards, threading.Lock(), list[_Fetched]()
+        self._shards = shards
+        self._lock = threading.Lock()
+        self._pieces: list[_Fetched] = []
         # For each known tag: its piece, and its place there.
         self._places: dict[int, tuple[int, int]] = {}
 
@@ -64,13 +66,13 @@ class _Fetcher:
                 )
         owners, places = np.array([self._places[tag] for tag in tags.tolist()]).T
         parts = [self._pieces[each].take(places[owners == each]) for each in np.unique(owners)]
+        # The rows now lie piece by piece. The inverse of that sort restores the order asked for.
         return _Fetched.joined(parts).take(owners.argsort(kind="stable").argsort())
 
     def by_numbers(self, numbers: Array) -> Any:
-        known, tags = (
-            np.concatenate(each)
-            for each in zip(*((piece.numbers, piece.tags) for piece in self._pieces), strict=True)
-        )
+        """Return the examples of rows that were fetched before."""
+        known = np.concatenate([piece.numbers for piece in self._pieces])
+        tags = np.concatenate([piece.tags for piece in self._pieces])
         order = known.argsort()
         return self.by_tags(tags[order[known.searchsorted(numbers, sorter=order)]]).collection
 
@@ -91,16 +93,18 @@ class ShardedSample(Sample):
     ) -> None:
         self.space, self.shards, self.workers = space, shards, workers
         self.sizes, self.tag_limit, self.row_bytes = sizes, tag_limit, row_bytes
-        self._fetcher, self._changes = _Fetcher(shards), tuple[Callable[[Any], Examples], ...]()
+        self._fetcher = _Fetcher(shards)
+        self._changes: tuple[Callable[[Any], Examples], ...] = ()
 
     def fetch(self, tags: Array) -> Rows:
         # No space takes an empty collection, so none is cut from one row.
         wanted = np.sort(tags) if len(tags) else self.first_tags(1)
-        collection, *columns = self._fetcher.by_tags(wanted)
-        examples = self.space.prepare_kept(self.space.collect(collection), columns[-1])
+        found = self._fetcher.by_tags(wanted)
+        examples = self.space.prepare_kept(self.space.collect(found.collection), found.numbers)
         for change in self._changes:
             examples = change(examples)
-        return Rows(examples, *columns).take(slice(len(tags)))
+        rows = Rows(examples, found.labels, found.tags, found.weights, found.numbers)
+        return rows.take(slice(len(tags)))
 
     def originals(self, numbers: Array) -> Any:
         """Return rows that were fetched, as the user gave them."""

@@ -1,5 +1,8 @@
+import math
+
+import numpy as np
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 from fewpoints import CondensedClassifier, bounds, datasets
 
@@ -38,6 +41,29 @@ def test_the_holdout_bound_is_clopper_pearsons(n, errors):
     assert bounds.holdout(n, errors) == pytest.approx(stats.beta.isf(0.05, errors + 1, n - errors))
 
 
+@pytest.mark.parametrize("log_settings", [40, 50, 300, 3000])
+@pytest.mark.parametrize(("n", "errors"), [(2000, 0), (2000, 3), (10**5, 30_000)])
+def test_the_binomial_tail_is_right_far_below_the_least_float(n, errors, log_settings):
+    n_settings = 3**log_settings
+    bound = bounds.holdout(n, errors, n_settings=n_settings)
+    log_tail = special.logsumexp(stats.binom.logpmf(np.arange(errors + 1), n, bound))
+    assert log_tail == pytest.approx(math.log(0.05) - math.log(n_settings), abs=1e-5)
+
+
+def test_a_huge_sample_needs_no_huge_sum():
+    n = 10**15
+    assert bounds.holdout(n, n // 10) == pytest.approx(0.1 + 1.645 * 0.3 / n**0.5, abs=1e-10)
+    assert bounds.compression(n, n // 100, n // 3) == pytest.approx(0.5034, abs=1e-4)
+
+
+@pytest.mark.parametrize("kind", [np.uint8, np.int8, np.int32])
+def test_narrow_integers_do_not_overflow(kind):
+    n = np.iinfo(kind).max
+    assert bounds.holdout(kind(n), kind(5)) == bounds.holdout(n, 5)
+    assert bounds.compression(kind(n), kind(99), kind(5)) == bounds.compression(n, 99, 5)
+    assert bounds.stable_compression(kind(n), kind(5)) == bounds.stable_compression(n, 5)
+
+
 def test_choices_are_paid_for():
     paid = [bounds.stable_compression(10000, 500, n_settings=n) for n in (1, 20, 1000, 10000)]
     assert paid == pytest.approx([0.0575, 0.0594, 0.0616, 0.0627], abs=5e-5)
@@ -62,10 +88,12 @@ def test_counting_more_rows_never_lowers_the_stable_bound():
         lambda: bounds.holdout(0, 0),
         lambda: bounds.holdout(5, 6),
         lambda: bounds.holdout(5, 0.5),
+        lambda: bounds.holdout(5, True),
         lambda: bounds.holdout(5, 0, confidence=95),
         lambda: bounds.holdout(5, 0, n_settings=0),
         lambda: bounds.compression(5, 1, 0, bits=-1),
         lambda: bounds.stable_compression(5, -1),
+        lambda: datasets.hard_distribution(9, 9).sample(2.5),
     ],
 )
 def test_impossible_counts_are_refused(call):
@@ -93,14 +121,8 @@ def test_the_fast_rate_formula_is_no_bound():
 
 
 def test_net_sizes_take_whole_halvings():
-    assert [bounds.net_size(radius, 1, 1) for radius in (0, 0.9, 1, 2, 2.5, 4)] == [
-        2,
-        2,
-        2,
-        4,
-        4,
-        8,
-    ]
+    sizes = [bounds.net_size(radius, 1, 1) for radius in (0, 0.9, 1, 2, 2.5, 4)]
+    assert sizes == [2, 2, 2, 4, 4, 8]
     assert bounds.net_size(1e300, 1e-300, 5) == bounds.margin_based(9, 0, 8, 1, 5) == float("inf")
     assert bounds.margin_based(10**5, 500, 3, 1, 3) == bounds.fast_rate(10**5, 64, 500)
 

@@ -9,6 +9,8 @@ from scipy import special
 from fewpoints.bounds.arguments import check_count, log_risk_of
 from fewpoints.spaces.parameters import not_negative
 
+_LOG_SMALL_RISK = -50
+
 
 def holdout(n: int, errors: int, *, confidence: float = 0.95, n_settings: int = 1) -> float:
     """Return the exact binomial (Clopper-Pearson) bound from rows that a model never saw.
@@ -29,8 +31,8 @@ def holdout(n: int, errors: int, *, confidence: float = 0.95, n_settings: int = 
     >>> round(holdout(1000, 20), 4)
     0.0289
     """
-    check_count("n", n, lowest=1)
-    check_count("errors", errors, highest=n)
+    n = check_count("n", n, lowest=1)
+    errors = check_count("errors", errors, highest=n)
     return _binomial_inverse(errors, n, log_risk_of(confidence, n_settings))
 
 
@@ -67,9 +69,9 @@ def compression(
     >>> round(compression(10000, 100, 0), 4)
     0.0559
     """
-    check_count("n", n, lowest=1)
-    check_count("kept", kept, highest=n)
-    check_count("errors", errors, highest=n)
+    n = check_count("n", n, lowest=1)
+    kept = check_count("kept", kept, highest=n)
+    errors = check_count("errors", errors, highest=n)
     bits = not_negative("bits", bits)
     choices = log_choose(n, kept) + math.log(kept + 1) + math.log(kept + 2) + bits * math.log(2)
     return _binomial_inverse(errors, n - kept, log_risk_of(confidence, n_settings) - choices)
@@ -98,9 +100,9 @@ def stable_compression(
     >>> round(stable_compression(10000, 100), 4)
     0.0134
     """
-    check_count("n", n, lowest=1)
-    check_count("counted", counted, highest=n)
-    log_risk, k = log_risk_of(confidence, n_settings), counted
+    n = check_count("n", n, lowest=1)
+    k = check_count("counted", counted, highest=n)
+    log_risk = log_risk_of(confidence, n_settings)
     constant = math.log(n) + log_choose(n, k)
 
     def is_below_root(x: float) -> bool:
@@ -114,18 +116,21 @@ def _binomial_inverse(errors: int, n: int, log_risk: float) -> float:
     """Return the largest p with P[Binomial(n, p) <= errors] >= exp(log_risk)."""
     if errors >= n:
         return 1.0
-    # The risk underflows for a few hundred kept rows, so the tail is summed in logarithms.
-    # The search starts well below the root. From there up, lower counts add under exp(-50).
-    spread = 10 * math.isqrt(errors) + 20
-    counts = np.arange(max(errors - 3 * spread, 0), errors + 1)
-    log_ways = -math.log(n + 1) - special.betaln(n - counts + 1, counts + 1)
+    if log_risk > _LOG_SMALL_RISK:
+        return float(special.betainccinv(errors + 1, n - errors, math.exp(log_risk)))
+    # The risk underflows for a few hundred kept rows, and SciPy has no inverse in logarithms.
+    return _bisect(lambda p: _log_far_tail(errors, n, p) >= log_risk, errors / n)
 
-    def is_plausible(p: float) -> bool:
-        terms = log_ways + counts * math.log(p) + (n - counts) * math.log1p(-p)
-        largest = terms.max()
-        return bool(largest + math.log(np.exp(terms - largest).sum()) >= log_risk)
 
-    return _bisect(is_plausible, max(errors - spread, 0) / n)
+def _log_far_tail(errors: int, n: int, p: float) -> float:
+    """Return the logarithm of P[Binomial(n, p) <= errors], for p well above errors / n."""
+    odds = (1 - p) / p
+    # P[k - 1] / P[k] = odds k / (n - k + 1), which falls with k. Terms under exp(-50) are left out.
+    n_terms = min(errors, math.ceil(50 / (1 - odds * errors / (n - errors + 1))))
+    counts = errors - np.arange(n_terms, dtype=np.float64)
+    lower_terms = np.cumprod(odds * counts / (n - counts + 1)).sum()
+    log_last = log_choose(n, errors) + errors * math.log(p) + (n - errors) * math.log1p(-p)
+    return log_last + math.log1p(lower_terms)
 
 
 def _bisect(is_below: Callable[[float], bool], low: float) -> float:

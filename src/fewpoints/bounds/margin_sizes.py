@@ -39,7 +39,8 @@ def coreset_size(diameter: float, margin: float, epsilon: float = 0.5) -> Corese
     ratio = Fraction(not_negative("diameter", diameter)) / Fraction(positive("margin", margin))
     steps = ratio**2 / Fraction(share("epsilon", epsilon))
     # Measured lengths are off in their last digits, which must not raise the lower bound.
-    return CoresetSize(max(math.ceil(steps / 2 - steps / 10**9), 1), 2 * math.ceil(2 * steps) + 1)
+    lower = max(math.ceil(steps / 2 - steps / 10**9), 1)
+    return CoresetSize(lower, upper=2 * math.ceil(2 * steps) + 1)
 
 
 def span_size(margin: float, error: float = 0.1, *, confidence: float = 0.95) -> int:
@@ -48,6 +49,13 @@ def span_size(margin: float, error: float = 0.1, *, confidence: float = 0.95) ->
     If a distribution in the unit ball has that margin through the origin, then with that
     confidence the span holds a plane with half of it on all but the share ``error``. This is
     Balcan, Blum and Vempala's (8 / error) (1 / margin^2 + ln(1 / (1 - confidence))).
+
+    Parameters
+    ----------
+    margin : float
+        Above 0 and at most 1.
+    error, confidence : float, default=0.1 and 0.95
+        Strictly between 0 and 1.
 
     Examples
     --------
@@ -63,14 +71,21 @@ def distortion_dimension(n: int, distortion: float, *, confidence: float = 0.95)
 
     With that confidence, no squared distance changes by more than the share ``distortion``.
 
+    Parameters
+    ----------
+    n : int
+    distortion : float
+        Strictly between 0 and 1.
+    confidence : float, default=0.95
+
     Examples
     --------
     >>> distortion_dimension(1000, 0.25)
     1435
     """
-    check_count("n", n, lowest=1)
-    chances = math.log(max(int(n) * (int(n) - 1), 2)) - log_risk_of(confidence, 1)
-    return _random_dimension(share("distortion", distortion), chances)
+    n = check_count("n", n, lowest=1)
+    log_chances = math.log(max(n * (n - 1), 2)) - log_risk_of(confidence, 1)
+    return _random_dimension(share("distortion", distortion), log_chances)
 
 
 def margin_dimension(margin: float, error: float = 0.1, *, confidence: float = 0.95) -> int:
@@ -80,18 +95,24 @@ def margin_dimension(margin: float, error: float = 0.1, *, confidence: float = 0
     of a normal w if |w + x|^2 does not shrink, and |w - x|^2, |w|^2 and |x|^2 do not grow, by
     the share margin / (2 + margin). Markov's inequality bounds the share of other points.
 
+    Parameters
+    ----------
+    margin, error, confidence
+        As in :func:`span_size`.
+
     Examples
     --------
     >>> margin_dimension(0.5, 0.1)
     836
     """
-    chances = math.log(4 / share("error", error)) - log_risk_of(confidence, 1)
-    return _random_dimension(_unit_margin(margin) / (2 + margin), chances)
+    log_chances = math.log(4 / share("error", error)) - log_risk_of(confidence, 1)
+    return _random_dimension(_unit_margin(margin) / (2 + margin), log_chances)
 
 
 def _random_dimension(distortion: float, log_chances: float) -> int:
     """Solve chances x exp(-(t^2 - t^3) d / 4) = 1 for d, with t the distortion."""
-    distortion = min(max(distortion, 1e-100), 2 / 3)  # Beyond that the formula weakens again.
+    # The floor keeps the square from underflowing. Beyond 2 / 3 the formula weakens again.
+    distortion = min(max(distortion, 1e-100), 2 / 3)
     return math.ceil(4 * log_chances / (distortion**2 - distortion**3))
 
 

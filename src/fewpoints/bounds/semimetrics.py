@@ -16,9 +16,9 @@ _LEAST_CONSTANT = 65
 def net_size(radius: float, margin: float, dimension: float) -> float:
     """Return the most points in a net at ``margin``: mu^(floor(log2(radius / margin)) + 1).
 
-    Here mu = 2^dimension, and the exponent is at least 1.
-    The published ceil(radius / margin)^dimension is too small: five
-    points at -2 to 2 have radius 2, margin 1 and mu = 3, and the net needs all five.
+    Here mu = 2^dimension, and the exponent is at least 1. The published
+    ceil(radius / margin)^dimension is too small: five points at -2 to 2 have radius 2, margin 1
+    and mu = 3, and the net needs all five.
 
     Parameters
     ----------
@@ -34,11 +34,12 @@ def net_size(radius: float, margin: float, dimension: float) -> float:
     >>> net_size(2, 1, math.log2(3))
     9.0
     """
-    radius, dimension = not_negative("radius", radius), not_negative("dimension", dimension)
+    radius = not_negative("radius", radius)
+    dimension = not_negative("dimension", dimension)
     # With no triangle inequality, even a margin far above the radius may leave mu points.
     spacing = min(positive("margin", margin, or_infinite=True), radius or 1)
     halvings = max(int(Fraction(radius) / Fraction(spacing)).bit_length(), 1)
-    if halvings * dimension > 1000:
+    if halvings * dimension > 1000:  # Near the largest exponent of a float.
         return math.inf
     # A logarithm's rounding must not cost the bound a whole point.
     return float(math.floor(2 ** (halvings * dimension) * (1 + 1e-12)))
@@ -63,16 +64,18 @@ def fast_rate(
     >>> round(fast_rate(10000, 100, 100), 4)
     0.1381
     """
-    check_count("n", n, lowest=1)
-    check_count("kept", kept, highest=n)
-    check_count("errors", errors, highest=n)
-    log_risk, rest = log_risk_of(confidence, n_settings), int(n) - int(kept)
+    n = check_count("n", n, lowest=1)
+    kept = check_count("kept", kept, highest=n)
+    errors = check_count("errors", errors, highest=n)
+    log_risk = log_risk_of(confidence, n_settings)
+    rest = n - kept
     if errors > n / 2:
         raise ValueError(f"The formula holds for errors on at most half of n={n}, not {errors}.")
     if rest < max(errors, 1):
         return math.inf
-    rate, price = errors / rest, ((int(kept) + 1) * math.log(n) - log_risk) / rest
-    return float(rate + 2 / 3 * price + math.sqrt(4.5 * rate * (1 - rate) * price))
+    rate = errors / rest
+    price = ((kept + 1) * math.log(n) - log_risk) / rest
+    return rate + 2 / 3 * price + math.sqrt(4.5 * rate * (1 - rate) * price)
 
 
 def margin_based(
@@ -91,13 +94,24 @@ def margin_based(
     :func:`fast_rate`'s fault. ``CondensedClassifier("srm")`` certifies its actual size and
     errors, which are never larger, by :func:`compression`.
 
+    Parameters
+    ----------
+    n : int
+        The number of training rows.
+    removed : int
+        At most half of n.
+    radius, margin, dimension
+        As in :func:`net_size`.
+    confidence, n_settings
+        As in :func:`holdout`.
+
     Examples
     --------
     >>> round(margin_based(100_000, 500, radius=3, margin=1, dimension=3), 4)
     0.023
     """
-    check_count("n", n, lowest=1)
-    check_count("removed", removed, highest=n)
+    n = check_count("n", n, lowest=1)
+    removed = check_count("removed", removed, highest=n)
     kept = int(min(net_size(radius, margin, dimension), n))
     return fast_rate(n, kept, removed, confidence=confidence, n_settings=n_settings)
 
@@ -127,9 +141,9 @@ def error_floor(n: int, density_constant: int) -> ErrorFloor:
     >>> error_floor(1000, 200)
     ErrorFloor(error=0.01, probability=0.039)
     """
-    check_count("density_constant", density_constant, lowest=_LEAST_CONSTANT)
-    check_count("n", n, lowest=math.ceil((density_constant - 1) / 4))
-    return ErrorFloor(int(density_constant) / (20 * int(n)), 0.039)
+    density_constant = check_count("density_constant", density_constant, lowest=_LEAST_CONSTANT)
+    n = check_count("n", n, lowest=math.ceil((density_constant - 1) / 4))
+    return ErrorFloor(density_constant / (20 * n), 0.039)
 
 
 def sample_complexity(error: float, density_constant: int) -> int:
@@ -137,15 +151,22 @@ def sample_complexity(error: float, density_constant: int) -> int:
 
     This is :func:`error_floor` solved for n, and "sure" means with probability above 0.961.
 
+    Parameters
+    ----------
+    error : float
+        Above 0 and at most 1/8.
+    density_constant : int
+        As in :func:`error_floor`.
+
     Examples
     --------
     >>> sample_complexity(0.01, 200)
     1000
     """
-    check_count("density_constant", density_constant, lowest=_LEAST_CONSTANT)
+    density_constant = check_count("density_constant", density_constant, lowest=_LEAST_CONSTANT)
     if share("error", error) > 1 / 8:
         raise ValueError(f"The lower bound is for an error of at most 1/8, not {error!r}.")
-    return math.ceil(int(density_constant) / (20 * Fraction(str(error))))
+    return math.ceil(density_constant / (20 * Fraction(str(error))))
 
 
 def density_dimension(
@@ -180,12 +201,12 @@ def density_dimension(
     19.4
     """
     make_space(metric, metric_params)  # Refuses unknown names and parameters.
-    check_count("n_dims", n_dims, lowest=1)
-    params, dims = metric_params or {}, int(n_dims)
+    n_dims = check_count("n_dims", n_dims, lowest=1)
+    params = metric_params or {}
 
     def by_volume(reach: float) -> float:
         """Bound points at 1 from each other, under a norm, in a ball of radius ``reach``."""
-        return dims * math.log2(1 + 2 * reach)
+        return n_dims * math.log2(1 + 2 * reach)
 
     if metric in ("euclidean", "manhattan", "minkowski"):
         # Below 1, the p-th power is a metric whose balls have volume radius^(m / p).
@@ -199,6 +220,6 @@ def density_dimension(
     if metric == "hausdorff" and params.get("rank"):
         # Cut the balls around the centre's points into cells of diameter below r / 2. Each set
         # has k points in those cells, and two sets with the same cells are nearer than r / 2.
-        check_count("set_size", set_size, lowest=1)
-        return int(params["rank"]) * (by_volume(4) + math.log2(set_size or 1))
+        set_size = check_count("set_size", set_size, lowest=1)
+        return int(params["rank"]) * (by_volume(4) + math.log2(set_size))
     return math.inf

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import check_random_state
 
-from fewpoints.spaces.parameters import is_whole
+from fewpoints.datasets.arguments import check_size
 
 Labelled = tuple[Any, NDArray[Any]]
 
@@ -15,15 +15,22 @@ _MONTHS = "january february march april june july august september october novem
 _CORNERS = {"triangle": 3, "square": 4, "ring": 24}
 
 
-def _classes(n: int, count: int, random_state: Any) -> tuple[NDArray[Any], np.random.RandomState]:
-    if not (is_whole(n) and n > 0):
-        raise ValueError(f"n must be a whole number above 0, not {n!r}.")
-    random = check_random_state(random_state)
-    return random.randint(count, size=n), random
+def _draw_classes(n: int, count: int, random: np.random.RandomState) -> NDArray[Any]:
+    return random.randint(count, size=check_size("n", n, lowest=1))
 
 
 def shaped_series(n: int = 1500, random_state: Any = None) -> Labelled:
     """Return noisy series of 96 steps, each with a plateau, a rise or a fall at a random time.
+
+    Parameters
+    ----------
+    n : int, default=1500
+    random_state : int or RandomState, optional
+
+    Returns
+    -------
+    X : ndarray of shape (n, 96)
+    y : ndarray of shape (n,)
 
     Examples
     --------
@@ -31,16 +38,32 @@ def shaped_series(n: int = 1500, random_state: Any = None) -> Labelled:
     >>> X.shape, sorted(set(y.tolist()))
     ((50, 96), ['fall', 'plateau', 'rise'])
     """
-    codes, random = _classes(n, 3, random_state)
-    progress = (np.arange(96) - random.uniform(5, 35, (n, 1))) / random.uniform(20, 55, (n, 1))
-    shapes = np.choose(codes[:, None], [np.ones_like(progress), progress, 1 - progress])
-    heights = random.normal(5, 1, (n, 1)) * (abs(progress - 0.5) < 0.5)
-    X = shapes * heights + random.normal(size=progress.shape)
+    random = check_random_state(random_state)
+    codes = _draw_classes(n, 3, random)
+    # X starts as the progress through the event, and is changed in place to spare memory.
+    X = np.arange(96) - random.uniform(5, 35, (n, 1))
+    X /= random.uniform(20, 55, (n, 1))
+    is_during = (X > 0) & (X < 1)
+    X[codes == 0] = 1
+    X[codes == 2] = 1 - X[codes == 2]
+    X *= is_during
+    X *= random.normal(5, 1, (n, 1))
+    X += random.normal(size=X.shape)
     return X, np.array(["plateau", "rise", "fall"])[codes]
 
 
 def outline_points(n: int = 1500, random_state: Any = None) -> Labelled:
     """Return sets of 20 to 50 points in the plane, scattered along a triangle, square or ring.
+
+    Parameters
+    ----------
+    n : int, default=1500
+    random_state : int or RandomState, optional
+
+    Returns
+    -------
+    X : list of n ndarrays of shape (n_points, 2)
+    y : ndarray of shape (n,)
 
     Examples
     --------
@@ -48,10 +71,12 @@ def outline_points(n: int = 1500, random_state: Any = None) -> Labelled:
     >>> len(X), X[0].shape[1]
     (50, 2)
     """
-    codes, random = _classes(n, 3, random_state)
-    labels, sets = np.array(list(_CORNERS))[codes], []
+    random = check_random_state(random_state)
+    labels = np.array(list(_CORNERS))[_draw_classes(n, len(_CORNERS), random)]
+    sets = []
     for label in labels:
-        count, turn = _CORNERS[label], random.uniform(0, 2 * np.pi)
+        count = _CORNERS[label]
+        turn = random.uniform(0, 2 * np.pi)
         corners = np.exp(1j * (turn + 2 * np.pi * np.arange(count + 1) / count))
         places = random.uniform(0, count, random.randint(20, 51))
         points = np.interp(places, np.arange(count + 1), corners) * random.uniform(0.8, 1.2)
@@ -62,15 +87,27 @@ def outline_points(n: int = 1500, random_state: Any = None) -> Labelled:
 def topic_histograms(n: int = 1500, random_state: Any = None) -> Labelled:
     """Return counts in 64 bins. Each of four topics favours a few ranges, and totals vary widely.
 
+    Parameters
+    ----------
+    n : int, default=1500
+    random_state : int or RandomState, optional
+
+    Returns
+    -------
+    X : ndarray of shape (n, 64)
+    y : ndarray of shape (n,)
+
     Examples
     --------
     >>> topic_histograms(50, random_state=0)[0].shape
     (50, 64)
     """
-    codes, random = _classes(n, 4, random_state)
+    random = check_random_state(random_state)
+    codes = _draw_classes(n, 4, random)
     phases = random.normal(0, 0.5, (n, 1))
     rates = np.exp(np.sin((codes[:, None] + 2) * np.linspace(0, np.pi, 64) + phases))
-    counts = random.poisson(rates * np.exp(random.uniform(-1, 2, (n, 1))))
+    rates *= np.exp(random.uniform(-1, 2, (n, 1)))
+    counts = random.poisson(rates)
     counts[np.arange(n), rates.argmax(axis=1)] += 1  # No histogram may be empty.
     return counts, np.array([f"topic {letter}" for letter in "ABCD"])[codes]
 
@@ -78,17 +115,31 @@ def topic_histograms(n: int = 1500, random_state: Any = None) -> Labelled:
 def misspelt_words(n: int = 1500, random_state: Any = None) -> Labelled:
     """Return the names of months with one to three typing errors, and the names meant.
 
+    Parameters
+    ----------
+    n : int, default=1500
+    random_state : int or RandomState, optional
+
+    Returns
+    -------
+    X : list of n str
+    y : ndarray of shape (n,)
+
     Examples
     --------
     >>> X, y = misspelt_words(50, random_state=0)
     >>> len(X), isinstance(X[0], str)
     (50, True)
     """
-    codes, random = _classes(n, len(_MONTHS.split()), random_state)
-    labels, words = np.array(_MONTHS.split())[codes], []
+    random = check_random_state(random_state)
+    months = np.array(_MONTHS.split())
+    labels = months[_draw_classes(n, len(months), random)]
+    words = []
     for word in labels.tolist():
         for _ in range(random.randint(1, 4)):
-            place, letter = random.randint(len(word)), ascii_lowercase[random.randint(26)]
+            place = random.randint(len(word))
+            letter = ascii_lowercase[random.randint(26)]
+            # A letter is left out, replaced, or put in.
             typed = ("", letter, letter + word[place])[random.randint(3)]
             word = word[:place] + typed + word[place + 1 :]
         words.append(word)

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import check_random_state
 
-from fewpoints.spaces.parameters import is_whole, share
+from fewpoints.datasets.arguments import check_size
+from fewpoints.spaces.parameters import share
 
 
 def coreset_lower_bound(n_points: int, epsilon: float = 0.5) -> NDArray[Any]:
@@ -34,15 +35,27 @@ def coreset_lower_bound(n_points: int, epsilon: float = 0.5) -> NDArray[Any]:
     >>> len(geometry.polytope_distance(coreset_lower_bound(20), epsilon=0.5).support)
     20
     """
-    if not (is_whole(n_points) and n_points >= 2):
-        raise ValueError(f"n_points must be a whole number, 2 or more, not {n_points!r}.")
+    n_points = check_size("n_points", n_points, lowest=2)
     pull = math.sqrt(share("epsilon", epsilon))
     return pull * np.eye(n_points) + (1 - pull) / n_points
 
 
 @dataclass(frozen=True, eq=False)
 class FiniteDistribution:
-    """Labelled points with probabilities, so that a model's true error can be computed."""
+    """Labelled points with probabilities, so that a model's true error can be computed.
+
+    Attributes
+    ----------
+    points : ndarray of shape (n_points, n_columns)
+    labels, probabilities : ndarray of shape (n_points,)
+
+    Examples
+    --------
+    >>> coin = FiniteDistribution(np.eye(2), np.array([0, 1]), np.array([0.9, 0.1]))
+    >>> X, y = coin.sample(5, random_state=0)
+    >>> X.shape, y.shape
+    ((5, 2), (5,))
+    """
 
     points: NDArray[Any]
     labels: NDArray[Any]
@@ -50,12 +63,15 @@ class FiniteDistribution:
 
     def sample(self, n: int, random_state: Any = None) -> tuple[NDArray[Any], NDArray[Any]]:
         """Return X and y for n independent draws."""
+        n = check_size("n", n, lowest=0)
         drawn = check_random_state(random_state).choice(len(self.labels), n, p=self.probabilities)
         return self.points[drawn], self.labels[drawn]
 
     def error(self, model: Any, label: Any = None) -> float:
         """Return a fitted model's error rate, or its error rate within one class."""
-        weights = self.probabilities * (True if label is None else self.labels == label)
+        weights = self.probabilities
+        if label is not None:
+            weights = np.where(self.labels == label, weights, 0)
         return float(np.average(model.predict(self.points) != self.labels, weights=weights))
 
 
@@ -77,6 +93,11 @@ def hard_distribution(
     random_state : int or RandomState, optional
         Seeds the labels.
 
+    Returns
+    -------
+    FiniteDistribution
+        Its points have shape (mu, mu).
+
     Examples
     --------
     >>> from fewpoints import CondensedClassifier, bounds
@@ -85,15 +106,10 @@ def hard_distribution(
     >>> hard.error(model) > bounds.error_floor(1000, 200).error
     True
     """
-    if not (is_whole(density_constant) and density_constant >= 2):
-        raise ValueError(
-            f"density_constant must be a whole number, 2 or more, not {density_constant!r}."
-        )
-    n_light = int(density_constant) - 1
-    if not (is_whole(n) and n >= n_light / 4):
-        raise ValueError(f"n must be a whole number, {math.ceil(n_light / 4)} or more, not {n!r}.")
+    n_light = check_size("density_constant", density_constant, lowest=2) - 1
+    n = check_size("n", n, lowest=math.ceil(n_light / 4))
     # Labels must not follow a sample that is drawn with the same seed.
     random = np.random.default_rng(check_random_state(random_state).randint(2**31 - 1, size=4))
-    probabilities = np.append(1 - n_light / (4 * int(n)), np.full(n_light, 1 / (4 * int(n))))
+    probabilities = np.append(1 - n_light / (4 * n), np.full(n_light, 1 / (4 * n)))
     points = np.eye(n_light + 1, dtype=np.float32)
     return FiniteDistribution(points, random.integers(2, size=n_light + 1), probabilities)

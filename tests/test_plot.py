@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
@@ -38,8 +40,22 @@ def test_the_curve_is_the_path_and_the_matrix_holds_the_counts():
     assert [int(each.get_text()) for each in texts] == counts[counts > 0].tolist()
 
 
+def test_of_many_classes_the_most_confused_are_shown():
+    X, y = np.arange(100_000.0)[:, None], np.arange(100_000).astype(str)
+    answers = y.copy()
+    answers[[70, 71]] = "500"
+    ax = plot.confusion(SimpleNamespace(predict=lambda X: answers), X, y, Figure().subplots())
+    names = {each.get_text() for each in ax.get_xticklabels()}
+    assert len(names) == 30
+    assert {"70", "71", "500"} <= names
+
+
 def test_what_cannot_be_drawn_is_refused():
     with pytest.raises(ValueError, match="one size"):
         plot.accuracy_by_size(SVC().fit(*DIGITS))
     with pytest.raises(ValueError, match="not pictures"):
         plot.prototypes(CondensedClassifier().fit(*DIGITS), image_shape=(5, 5))
+    with pytest.raises(ValueError, match="per_class must be a whole number"):
+        plot.prototypes(CondensedClassifier().fit(*DIGITS), per_class=2.5)
+    with pytest.raises(ValueError, match="one is text"):
+        plot.confusion(CondensedClassifier().fit(*DIGITS), DIGITS[0], DIGITS[1].astype(str))

@@ -1,0 +1,127 @@
+"""Charts of how well a model does."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib import ticker
+from matplotlib.axes import Axes
+from scipy import sparse
+from sklearn.utils.validation import check_is_fitted
+
+from fewpoints.compiled.jit import Array
+from fewpoints.estimators.table import classifier_of
+from fewpoints.labels import check_labels, encode_labels, most_confused
+from fewpoints.plot.canvas import literal, new_figure
+
+_MOST_CONFUSED = 30
+
+
+def accuracy_by_size(
+    model: Any,
+    ax: Axes | None = None,
+    *,
+    accuracy: float | None = None,
+    baseline: float | None = None,
+) -> Axes:
+    """Draw the accuracy of each size that the fit tried.
+
+    Parameters
+    ----------
+    model : a fitted classifier
+        Those without a ``path_`` show only the two figures below.
+    ax : Axes, optional
+    accuracy : float, optional
+        The model's own on unseen rows, to mark.
+    baseline : float, optional
+        That of 1-NN on all rows, to draw as a line.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> from fewpoints import PrototypeClassifier, datasets
+    >>> X, y = datasets.topic_histograms(200, random_state=0)
+    >>> model = PrototypeClassifier(12, metric="jensenshannon", random_state=0).fit(X, y)
+    >>> accuracy_by_size(model, Figure().subplots()).get_xlabel()
+    'rows kept'
+    """
+    check_is_fitted(model)
+    path = getattr(model, "path_", {})
+    size = len(model.support_)
+    if not path and accuracy is None:
+        raise ValueError("This model tried just one size. Pass its accuracy= to mark that.")
+    ax = ax or new_figure().subplots()
+    if "size" in path:
+        ax.plot(path["size"], path["accuracy"], ".-", label="sizes tried, judged within the fit")
+    elif path:
+        order = np.argsort(path["kept"])
+        right = 1 - path["errors"][order] / classifier_of(model)._training_print.n_rows
+        ax.plot(path["kept"][order], right, ".-", label="sizes tried, on the training rows")
+    if accuracy is None:
+        ax.axvline(size, color="C1", label="this model")
+    else:
+        ax.plot(size, accuracy, "*", color="C1", markersize=14, label="this model, on unseen rows")
+    if baseline is not None:
+        ax.axhline(baseline, color="0.4", linestyle="--", label="1-NN on all rows, on unseen rows")
+    ax.set(xscale="log", xlabel="rows kept", ylabel="accuracy")
+    ax.xaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
+    ax.xaxis.set_major_formatter(ticker.StrMethodFormatter("{x:,g}"))
+    ax.xaxis.set_minor_formatter(ticker.NullFormatter())
+    ax.yaxis.set_major_formatter(ticker.PercentFormatter(1))
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.legend(frameon=False)
+    return ax
+
+
+def confusion(model: Any, X: Any, y: Any, ax: Axes | None = None) -> Axes:
+    """Draw how often each class gets each answer. Past 30 classes, the most confused are shown.
+
+    Parameters
+    ----------
+    model : a fitted classifier
+    X : collection of n examples
+    y : array-like of shape (n,)
+    ax : Axes, optional
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> from fewpoints import PrototypeClassifier, datasets
+    >>> X, y = datasets.topic_histograms(200, random_state=0)
+    >>> model = PrototypeClassifier(12, metric="jensenshannon", random_state=0).fit(X, y)
+    >>> confusion(model, X, y, Figure().subplots()).images[0].get_array().shape
+    (4, 4)
+    """
+    answers = np.asarray(model.predict(X))
+    classes, counts = _most_confused_counts(check_labels(y, len(answers)), answers)
+    ax = ax or new_figure().subplots()
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    ax.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+    size = min(10, 150 / len(classes))
+    for row, column in np.argwhere(counts):
+        colour = "white" if shares[row, column] > 0.6 else "black"
+        ax.text(column, row, counts[row, column], ha="center", va="center", color=colour, size=size)
+    names = [literal(each) for each in classes]
+    ax.set_xticks(range(len(names)), names, rotation=90 if max(map(len, names)) > 3 else 0)
+    ax.set_yticks(range(len(names)), names)
+    ax.set(xlabel="answer", ylabel="true class")
+    return ax
+
+
+def _most_confused_counts(labels: Array, answers: Array) -> tuple[Array, Array]:
+    """Return the classes to show, and their part of the confusion matrix."""
+    if isinstance(labels[0], str) != isinstance(answers[0], str):
+        raise ValueError("y and the model's classes differ: one is text and the other is not.")
+    classes, codes = encode_labels(np.concatenate([labels, answers]), 2 * len(labels))
+    # Among thousands of classes, a dense matrix would take gigabytes.
+    pairs = tuple(np.split(codes, 2))
+    counts = sparse.csr_array((np.ones(len(labels), np.intp), pairs), (len(classes), len(classes)))
+    shown = most_confused(counts, _MOST_CONFUSED)
+    return classes[shown], counts[shown][:, shown].toarray()

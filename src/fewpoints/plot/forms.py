@@ -1,0 +1,64 @@
+"""Telling what a model's kept examples are, and putting them into words."""
+
+import math
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from fewpoints.compiled.jit import Array
+from fewpoints.estimators.table import classifier_of
+
+_SMALLEST_SIDE = 7
+_MOST_VALUES = 15
+
+
+def square_shape(rows: Array) -> tuple[int, int] | None:
+    """Return the shape of the square pictures that rows seem to be."""
+    side = math.isqrt(rows.shape[1])
+    if side < _SMALLEST_SIDE or side**2 != rows.shape[1]:
+        return None
+    if rows.dtype == object or np.isnan(rows).any():
+        return None
+    centred = rows - rows.mean(axis=1, keepdims=True)
+    # In a picture, a pixel is like the one below it.
+    likeness = (centred[:, side:] * centred[:, :-side]).sum()
+    return (side, side) if likeness > 0.3 * (centred**2).sum() else None
+
+
+def form_of(model: Any, image_shape: tuple[int, int] | None = None) -> str:
+    """Return what the kept examples are: series, sets, images, histograms, text or table rows."""
+    core = classifier_of(model)
+    kept = model.prototypes_
+    takes = core._searcher[0].takes
+    if image_shape is not None:
+        if (
+            sparse.issparse(kept)
+            or takes == "strings"
+            or any(np.size(each) != math.prod(image_shape) for each in kept)
+        ):
+            raise ValueError(f"The examples are not pictures of shape {image_shape}.")
+        return "images"
+    if takes in ("series", "sets"):
+        return str(takes)
+    if takes != "vectors" or sparse.issparse(kept):
+        return "text"
+    if getattr(model, "file_layout_", {}).get("kind") == "series":
+        return "series"
+    if square_shape(kept):
+        return "images"
+    return "histograms" if getattr(core, "metric", None) == "jensenshannon" else "table"
+
+
+def as_words(model: Any, place: int) -> str:
+    """Return a kept example as text: a sparse row by its largest values."""
+    kept = model.prototypes_
+    if classifier_of(model)._searcher[0].takes == "matrix":
+        return f"row {model.support_[place]}"
+    if not sparse.issparse(kept):
+        return str(kept[place])
+    row = kept[[place]]
+    first = getattr(model, "file_layout_", {}).get("first_index", 0)
+    largest = np.sort(np.argsort(-np.abs(row.data.astype(float)), kind="stable")[:_MOST_VALUES])
+    pairs = (f"{row.indices[each] + first}:{row.data[each]:.3g}" for each in largest)
+    return " ".join(pairs) + (" …" if row.nnz > len(largest) else "")

@@ -106,9 +106,10 @@ def topic_histograms(n: int = 1500, random_state: Any = None) -> Labelled:
     codes = _draw_classes(n, 4, random)
     phases = random.normal(0, 0.5, (n, 1))
     rates = np.exp(np.sin((codes[:, None] + 2) * np.linspace(0, np.pi, 64) + phases))
+    peaks = rates.argmax(axis=1)
     rates *= np.exp(random.uniform(-1, 2, (n, 1)))
     counts = random.poisson(rates)
-    counts[np.arange(n), rates.argmax(axis=1)] += 1  # No histogram may be empty.
+    counts[np.arange(n), peaks] += 1  # No histogram may be empty.
     return counts, np.array([f"topic {letter}" for letter in "ABCD"])[codes]
 
 

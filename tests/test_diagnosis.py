@@ -5,7 +5,7 @@ import pytest
 from hypothesis import assume, given
 from sklearn.datasets import make_moons
 
-from fewpoints import diagnose, pairwise
+from fewpoints import diagnose, diagnosis, pairwise
 from tests.semimetrics import problems
 
 
@@ -44,6 +44,17 @@ def test_a_sample_is_marked_and_copies_are_still_found_among_all_rows():
     found = diagnose(X, y, max_rows=100)
     assert (found.n_rows, found.n_sampled, found.n_queries) == (3000, 100, 100)
     assert (found.conflicts.tolist(), found.margin, found.density.is_exact) == ([7, 2900], 0, False)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "precomputed"])
+def test_searching_in_runs_changes_nothing_even_among_ties(metric, monkeypatch):
+    X, y = make_moons(700, noise=0.3, random_state=0)
+    X = pairwise(X.round(1), metric="euclidean") if metric == "precomputed" else X.round(1)
+    whole = diagnose(X, y, metric=metric)
+    monkeypatch.setattr(diagnosis, "_REFERENCES_AT_ONCE", 64)
+    in_runs = diagnose(X, y, metric=metric)
+    assert in_runs.accuracy == whole.accuracy
+    assert in_runs.suspects.tolist() == whole.suspects.tolist() != []
 
 
 def test_rows_that_only_the_distance_finds_equal_conflict():

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -21,12 +22,15 @@ from fewpoints.scans.enemies import coinciding_enemies
 from fewpoints.scans.sample import Rows, Sample, draw_tags
 from fewpoints.scans.votes import copies, elect
 from fewpoints.scans.workers import Workers
-from fewpoints.spaces import Space
+from fewpoints.spaces import Examples, Space
 
-# Nanoseconds for one pass over all pairs of the sample. A diagnosis takes several.
-_BUDGET = 1e9
+# For one pass over all pairs of the sample. A diagnosis takes several.
+_PASS_NANOSECONDS = 1e9
 _FEWEST_ROWS, _MOST_ROWS = 500, 50_000
-_TRIANGLE_ROWS, _DENSITY_ROWS, _NEIGHBOURS = 200, 1000, 5
+_TRIANGLE_ROWS = 200
+_DENSITY_ROWS = 1000
+_NEIGHBOURS = 5
+_REFERENCES_AT_ONCE = 2**13
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,6 +102,10 @@ def diagnose(
     metric, metric_params, n_jobs
         As in :func:`fewpoints.pairwise`.
 
+    Returns
+    -------
+    Diagnosis
+
     Examples
     --------
     >>> X, y = [[x] for x in [*range(20), *range(100, 120)]], ["low"] * 20 + ["high"] * 20
@@ -107,43 +115,53 @@ def diagnose(
     ([7], ['low'], True)
     """
     if max_rows is not None:
-        check_count("max_rows", max_rows, lowest=2)
+        max_rows = check_count("max_rows", max_rows, lowest=2)
     with opened(X, metric, metric_params, n_jobs) as (space, examples, workers):
         classes, labels = encode_labels(y, len(examples))
         if len(examples) < 2:
             raise ValueError("A diagnosis needs at least two rows.")
         random = check_random_state(random_state)
         every = Rows.of(examples, labels, draw_tags(len(examples), random))
-        n_pairs = _BUDGET / space.cost(examples, examples)
-        size = max_rows or min(max(math.isqrt(int(n_pairs)), _FEWEST_ROWS), _MOST_ROWS)
-        rows = every.take(every.tag_order[:size])
+        shuffled = every.take(every.tag_order)
+        size = max_rows or _affordable_rows(space, examples)
+        rows = shuffled.take(slice(size))
+        # Each query meets all rows, so this many take as long as all pairs of the sample.
         queries = rows.take(slice(max(len(rows) ** 2 // len(every), _FEWEST_ROWS)))
-        sample = Sample(space, rows, workers)
         with renumbered(rows.numbers):
             radius = extremes.radius(space, rows.examples, workers)
-            few = rows.examples.take(slice(_TRIANGLE_ROWS))
-            failures = _triangle_failures(tiles.exact_matrix(space, few, workers))
-            others = _nearest_others(space, queries, every.take(every.tag_order), 1, workers)
+            corners = rows.examples.take(slice(_TRIANGLE_ROWS))
+            failures = _triangle_failures(tiles.exact_matrix(space, corners, workers))
+            answers = _nearest_others(space, queries, shuffled, 1, workers)[:, 0]
             suspects, suggested = _suspects(space, rows, workers)
-        contested = elect(copies(Sample(space, every, workers)))[0].tags
-        conflicts = np.union1d(every.positions(contested), coinciding_enemies(space, rows, workers))
-        size = min(size, _DENSITY_ROWS)
+        contested, _ = elect(copies(Sample(space, every, workers)))
+        conflicts = np.union1d(
+            every.positions(contested.tags), coinciding_enemies(space, rows, workers)
+        )
+        margin = 0.0
+        if not len(conflicts):
+            margin = extremes.closest_enemies(Sample(space, rows, workers), positive=False).distance
+        density = measure_density(
+            space, examples, (metric, metric_params), min(size, _DENSITY_ROWS), random, workers
+        )
         return Diagnosis(
             n_rows=len(every),
             n_sampled=len(rows),
             radius=radius,
-            margin=0.0 if len(conflicts) else extremes.closest_enemies(sample, False).distance,
+            margin=margin,
             conflicts=conflicts,
             triangle_failures=failures,
-            n_triangle_rows=len(few),
-            density=measure_density(
-                space, examples, (metric, metric_params), size, random, workers
-            ),
-            accuracy=float(np.mean(others[:, 0] == queries.labels)),
+            n_triangle_rows=len(corners),
+            density=density,
+            accuracy=float(np.mean(answers == queries.labels)),
             n_queries=len(queries),
             suspects=suspects,
             suggested_labels=classes[suggested],
         )
+
+
+def _affordable_rows(space: Space[Any], examples: Examples) -> int:
+    n_pairs = _PASS_NANOSECONDS / space.cost(examples, examples)
+    return min(max(math.isqrt(int(n_pairs)), _FEWEST_ROWS), _MOST_ROWS)
 
 
 def _triangle_failures(distances: Array) -> float:
@@ -159,11 +177,29 @@ def _nearest_others(
 ) -> Array:
     """Return the labels of each query's nearest rows, leaving the query itself out."""
     count = min(count, len(rows) - 1)
-    found = tiles.nearest(space, queries.examples, rows.examples, count + 1, workers).indices
+    found = _nearest_among_many(space, queries.examples, rows.examples, count + 1, workers)
     tiles.refuse_overflow(found[:, -1])
     is_itself = rows.numbers[found] == queries.numbers[:, None]
     is_itself[:, -1] |= ~is_itself.any(axis=1)  # Its copies may have crowded it out.
     return rows.labels[found[~is_itself]].reshape(-1, count)  # type: ignore[no-any-return]
+
+
+def _nearest_among_many(
+    space: Space[Any], queries: Examples, references: Examples, count: int, workers: Workers
+) -> Array:
+    """Return the indices of ``tiles.nearest``, from a search of one run of references at a time.
+
+    Searched whole, a million references leave room in a block for one query, and so are read from
+    memory once for each.
+    """
+    n_runs = math.ceil(len(references) / _REFERENCES_AT_ONCE)
+    distances, indices = [], []
+    for start, stop in pairwise(len(references) * run // n_runs for run in range(n_runs + 1)):
+        found = tiles.nearest(space, queries, references.take(slice(start, stop)), count, workers)
+        distances.append(found.distances)
+        indices.append(np.where(found.indices < 0, -1, found.indices + start))
+    best = np.hstack(distances).argsort(axis=1, kind="stable")[:, :count]
+    return np.take_along_axis(np.hstack(indices), best, axis=1)
 
 
 def _suspects(space: Space[Any], rows: Rows, workers: Workers) -> tuple[Array, Array]:
@@ -172,22 +208,24 @@ def _suspects(space: Space[Any], rows: Rows, workers: Workers) -> tuple[Array, A
     The model alone would also list the rows of every region too small to repay a kept row.
     """
     model = condense_noisy(space, rows, "srm", False, workers)
-    wrong = rows.take(places := rows.positions(model.mislabelled))
+    places = rows.positions(model.mislabelled)
+    wrong = rows.take(places)
     if not len(wrong):
         return wrong.numbers, wrong.labels
-    answers = model.kept.labels[
-        tiles.nearest_index(space, wrong.examples, model.kept.examples, workers)
-    ]
+    nearest_kept = tiles.nearest_index(space, wrong.examples, model.kept.examples, workers)
+    answers = model.kept.labels[nearest_kept]
     around = _nearest_others(space, wrong, rows, _NEIGHBOURS, workers)
-    own, rival = ((around == each[:, None]).mean(axis=1) for each in (wrong.labels, answers))
+    # The shares of the neighbours that have the row's label, and the model's.
+    own = (around == wrong.labels[:, None]).mean(axis=1)
+    rival = (around == answers[:, None]).mean(axis=1)
     # Among many copies, five would be an arbitrary few, so all of them vote.
     prints = rows.examples.fingerprints().tolist()
-    sizes, votes = Counter(prints), Counter(zip(prints, rows.labels.tolist(), strict=True))
+    n_copies = Counter(prints)
+    votes = Counter(zip(prints, rows.labels.tolist(), strict=True))
     for row, key in enumerate(prints[place] for place in places):
-        if sizes[key] > _NEIGHBOURS:
-            own[row], rival[row] = (
-                votes[key, each[row]] / sizes[key] for each in (wrong.labels, answers)
-            )
+        if n_copies[key] > _NEIGHBOURS:
+            own[row] = votes[key, wrong.labels[row]] / n_copies[key]
+            rival[row] = votes[key, answers[row]] / n_copies[key]
     order = np.lexsort((wrong.numbers, -rival, own))
     order = order[(own[order] < 0.5) & (rival[order] > own[order])]
     return wrong.numbers[order], answers[order]

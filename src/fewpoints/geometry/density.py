@@ -13,7 +13,7 @@ from fewpoints.bounds.arguments import check_count
 from fewpoints.compiled.jit import Array
 from fewpoints.errors import renumbered
 from fewpoints.geometry.measures import opened
-from fewpoints.geometry.packing import greedy_packing, largest_packing
+from fewpoints.geometry.packing import MOST_EXACT, greedy_packing, largest_packing
 from fewpoints.scans import tiles
 from fewpoints.scans.sample import draw_tags
 from fewpoints.scans.workers import Workers
@@ -21,7 +21,7 @@ from fewpoints.spaces import Examples, Space
 from fewpoints.spaces.lane_blocks import Sequences
 from fewpoints.spaces.vectors import Dense, Sparse
 
-_MOST_EXACT, _MOST_ROWS = 64, 5000
+_MOST_ROWS = 5000
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +51,9 @@ class DensityDimension:
     def __str__(self) -> str:
         if self.is_exact:
             return f"{self.lower:.2f}"
-        lower, upper = math.floor(self.lower * 100) / 100, math.ceil(self.upper * 100) / 100
+        # Rounded outwards, so that both stay true.
+        lower = math.floor(self.lower * 100) / 100
+        upper = math.ceil(self.upper * 100) / 100
         return f"at least {lower:.2f} (a lower estimate), at most {upper:.2f}"
 
 
@@ -80,6 +82,10 @@ def density_dimension(
     metric, metric_params, n_jobs
         As in :func:`fewpoints.pairwise`.
 
+    Returns
+    -------
+    DensityDimension
+
     Examples
     --------
     >>> found = density_dimension([[-2], [-1], [0], [1], [2]])
@@ -102,22 +108,21 @@ def measure_density(
     random: np.random.RandomState,
     workers: Workers,
 ) -> DensityDimension:
-    """Do that for prepared examples. The setting is the space's metric and its parameters."""
+    """Return the density dimension of prepared examples. ``setting`` is the metric and params."""
     distinct = np.sort(np.unique(examples.fingerprints(), return_index=True)[1])
     rows = distinct[draw_tags(len(distinct), random)[:max_rows]]
     with renumbered(rows):
         distances = tiles.exact_matrix(space, examples.take(rows), workers)
-    is_exact = len(distinct) == len(rows) <= _MOST_EXACT
-    centre, members = (largest_packing if is_exact else greedy_packing)(distances)
-    lower, is_exact = math.log2(len(members)), is_exact or len(members) == len(distinct)
-    upper = min(math.log2(len(distinct)), _of_the_space(examples, *setting))
-    packing = np.sort(rows[members])
-    return DensityDimension(
-        lower, lower if is_exact else upper, is_exact, int(rows[centre]), packing
-    )
+    is_searched_whole = len(distinct) == len(rows) <= MOST_EXACT
+    centre, members = (largest_packing if is_searched_whole else greedy_packing)(distances)
+    is_exact = is_searched_whole or len(members) == len(distinct)
+    lower = upper = math.log2(len(members))
+    if not is_exact:
+        upper = min(math.log2(len(distinct)), _bound_of_space(examples, *setting))
+    return DensityDimension(lower, upper, is_exact, int(rows[centre]), np.sort(rows[members]))
 
 
-def _of_the_space(examples: Examples, metric: Any, params: Mapping[str, Any] | None) -> float:
+def _bound_of_space(examples: Examples, metric: Any, params: Mapping[str, Any] | None) -> float:
     if isinstance(examples, Dense | Sparse):
         return bounds.density_dimension(metric, examples.n_columns, params)
     if isinstance(examples, Sequences):

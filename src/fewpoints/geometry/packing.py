@@ -10,17 +10,23 @@ import numpy as np
 
 from fewpoints.compiled.jit import Array, kernel
 
-_CENTRES, _BALLS_PER_CENTRE = 48, 40
+# The exact search holds a set of points in the bits of one word.
+MOST_EXACT = 64
+_CENTRES = 48
+_BALLS_PER_CENTRE = 40
 
 
 class Packing(NamedTuple):
+    """Points of one ball, as rows of the matrix of distances."""
+
     centre: int
     members: list[int]
 
 
 def greedy_packing(distances: Array) -> Packing:
     """Return a large packing, from balls of many sizes around some centres."""
-    count, best = len(distances), Packing(0, [0])
+    count = len(distances)
+    best = Packing(0, [0])
     # Central points have the most directions to spread in; the first ones are a random draw.
     central = np.argsort(distances.max(axis=1), kind="stable")[: _CENTRES // 2]
     sizes = np.unique(np.geomspace(1, count, _BALLS_PER_CENTRE).round().astype(np.intp))[::-1]
@@ -36,7 +42,9 @@ def greedy_packing(distances: Array) -> Packing:
 
 @kernel
 def _spaced(distances: Array, order: Array, spacing: float) -> Array:
-    members, count = np.empty_like(order), 0
+    """Return the points, in order, that are further than the spacing from all taken before."""
+    members = np.empty_like(order)
+    count = 0
     for point in order:
         for member in members[:count]:
             if distances[point, member] <= spacing:
@@ -77,7 +85,8 @@ def _clique_above(size: int, candidates: int, neighbours: list[int]) -> list[int
 
 def _coloured(points: int, neighbours: list[int]) -> list[tuple[int, int]]:
     """Return colours, from 1 upwards, and their points, such that no neighbours are alike."""
-    colouring, colour = [], 0
+    colouring = []
+    colour = 0
     while free := points:
         colour += 1
         while free:

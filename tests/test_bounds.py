@@ -51,8 +51,8 @@ def test_the_binomial_tail_is_right_far_below_the_least_float(n, errors, log_set
 
 
 def test_a_huge_sample_needs_no_huge_sum():
-    n = 10**15
-    assert bounds.holdout(n, n // 10) == pytest.approx(0.1 + 1.645 * 0.3 / n**0.5, abs=1e-10)
+    n = 10**12
+    assert bounds.holdout(n, n // 10) == pytest.approx(0.1 + 1.64485 * 0.3 / n**0.5, abs=1e-11)
     assert bounds.compression(n, n // 100, n // 3) == pytest.approx(0.5034, abs=1e-4)
 
 
@@ -89,6 +89,7 @@ def test_counting_more_rows_never_lowers_the_stable_bound():
         lambda: bounds.holdout(5, 6),
         lambda: bounds.holdout(5, 0.5),
         lambda: bounds.holdout(5, True),
+        lambda: bounds.holdout(10**18, 10**17),
         lambda: bounds.holdout(5, 0, confidence=95),
         lambda: bounds.holdout(5, 0, n_settings=0),
         lambda: bounds.compression(5, 1, 0, bits=-1),

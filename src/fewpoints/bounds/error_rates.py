@@ -10,6 +10,8 @@ from fewpoints.bounds.arguments import check_count, log_risk_of
 from fewpoints.spaces.parameters import not_negative
 
 _LOG_SMALL_RISK = -50
+# Far beyond this, float64 no longer resolves the binomial tail.
+_MOST_ROWS = 10**12
 
 
 def holdout(n: int, errors: int, *, confidence: float = 0.95, n_settings: int = 1) -> float:
@@ -18,7 +20,7 @@ def holdout(n: int, errors: int, *, confidence: float = 0.95, n_settings: int = 
     Parameters
     ----------
     n : int
-        The number of unseen rows.
+        The number of unseen rows, up to 10^12.
     errors : int
         How many of them the model gets wrong.
     confidence : float, default=0.95
@@ -31,7 +33,7 @@ def holdout(n: int, errors: int, *, confidence: float = 0.95, n_settings: int = 
     >>> round(holdout(1000, 20), 4)
     0.0289
     """
-    n = check_count("n", n, lowest=1)
+    n = _check_rows(n)
     errors = check_count("errors", errors, highest=n)
     return _binomial_inverse(errors, n, log_risk_of(confidence, n_settings))
 
@@ -54,7 +56,7 @@ def compression(
     Parameters
     ----------
     n : int
-        The number of training rows.
+        The number of training rows, up to 10^12.
     kept : int
         How many of them the model is built from.
     errors : int
@@ -69,7 +71,7 @@ def compression(
     >>> round(compression(10000, 100, 0), 4)
     0.0559
     """
-    n = check_count("n", n, lowest=1)
+    n = _check_rows(n)
     kept = check_count("kept", kept, highest=n)
     errors = check_count("errors", errors, highest=n)
     bits = not_negative("bits", bits)
@@ -89,7 +91,7 @@ def stable_compression(
     Parameters
     ----------
     n : int
-        The number of training rows.
+        The number of training rows, up to 10^12.
     counted : int
         How many of them the model depends on or gets wrong. Counting too many is safe.
     confidence, n_settings
@@ -100,7 +102,7 @@ def stable_compression(
     >>> round(stable_compression(10000, 100), 4)
     0.0134
     """
-    n = check_count("n", n, lowest=1)
+    n = _check_rows(n)
     k = check_count("counted", counted, highest=n)
     log_risk = log_risk_of(confidence, n_settings)
     constant = math.log(n) + log_choose(n, k)
@@ -110,6 +112,13 @@ def stable_compression(
         return left < constant + (k + 1) * math.log(x) + (n - k) * math.log1p(-x)
 
     return _bisect(is_below_root, k / n)
+
+
+def _check_rows(n: int) -> int:
+    n = check_count("n", n, lowest=1)
+    if n > _MOST_ROWS:
+        raise ValueError(f"n must be at most {_MOST_ROWS:,}, not {n:,}.")
+    return n
 
 
 def _binomial_inverse(errors: int, n: int, log_risk: float) -> float:

@@ -12,7 +12,7 @@ from fewpoints.scans.raw_values import RawValues
 
 def beside_its_distances(task: str, given: Input, fit: Callable[[Any, Any], Any]) -> Row:
     sizes: list[int] = []
-    block = RawValues.block
+    block = RawValues._unclipped
 
     def counted(values: RawValues, rows: Any, references: Any) -> Any:
         sizes.append(len(rows) * len(references))
@@ -22,5 +22,5 @@ def beside_its_distances(task: str, given: Input, fit: Callable[[Any, Any], Any]
         sizes.clear()
         fit(given.X, given.y)
 
-    with mock.patch.object(RawValues, "block", counted):
+    with mock.patch.object(RawValues, "_unclipped", counted):
         return beside_floor(task, given, run, lambda: sum(sizes))

@@ -13,6 +13,9 @@ from fewpoints.scans.sample import Rows, Sample, best_of_each
 
 _BATCH = 256
 _CHOICES_FOR_EACH_ADDED = 3
+_MOST_PROBES = 4096
+# Candidates times rows that repay handing a trial to another thread.
+_PAIRS_FOR_A_TASK = 200_000
 
 
 class _Learner:
@@ -20,10 +23,16 @@ class _Learner:
 
     def __init__(self, rows: Rows, values: RawValues, weights: Array, capacity: int) -> None:
         self._rows, self._values = rows, values
-        self.search = swap.Search.empty(rows.labels, weights / weights.mean(), capacity)
+        self.search = swap.Search.empty(rows.labels, np.empty(len(rows)), capacity)
+        self.weigh(weights)
         self._random = np.random.default_rng(rows.tag_order[:8])
         self._was_drawn = np.zeros(len(rows), bool)
         self.is_sharp = False
+
+    def weigh(self, weights: Array) -> None:
+        """Say how much each row counts from now on."""
+        self.search.weights[:] = weights / weights.mean()
+        self._chances = budgets.drawing_weights(self.search.weights) + 1e-100
 
     @property
     def kept(self) -> Array:
@@ -31,9 +40,12 @@ class _Learner:
 
     def _measured(self, candidates: Array) -> Array:
         block = np.empty((len(candidates), len(self._rows)), np.float32)
-        examples = self._rows.examples
-        self._values.of(examples, examples.take(candidates), block.T)
+        self._measure(candidates, block, np.arange(len(candidates)))
         return block
+
+    def _measure(self, candidates: Array, columns: Array, places: Array) -> None:
+        examples = self._rows.examples
+        self._values.as_columns(examples, examples.take(candidates), columns, places)
 
     def put(self, candidates: Array) -> None:
         """Fill free slots with just these rows."""
@@ -43,8 +55,7 @@ class _Learner:
 
     def _drawn(self, count: int) -> Array:
         """Draw rows by weight: never kept ones, and ones drawn before only once all have been."""
-        chances = budgets.drawing_weights(self.search.weights) + 1e-100
-        keys = self._random.exponential(size=len(chances)) / chances
+        keys = self._random.exponential(size=len(self._rows)) / self._chances
         keys[self._was_drawn] *= 1e50
         keys[self.kept] = np.inf
         count = min(count, len(keys) - len(self.kept))
@@ -57,7 +68,8 @@ class _Learner:
     def softness(self, share: float) -> float:
         """Return a width for the loss's step, as a share of the rows' usual leaning."""
         share *= 0.15 if self.is_sharp else 1
-        return share * max(float(np.median(np.abs(self.search.leanings()))), 1e-3)
+        some = self._rows.tag_order[:_MOST_PROBES]
+        return share * max(float(np.median(np.abs(self.search.leanings(some)))), 1e-3)
 
     def is_starving_a_class(self) -> bool:
         """Tell whether a class that weighs enough for two kept rows is hardly ever found.
@@ -84,16 +96,37 @@ class _Learner:
 
     def improve(self, count: int, report: Callable[[float], None]) -> None:
         """Try that many candidates. Those that nearly got in are tried again, at no distance."""
-        count = min(count, 3 * (len(self._rows) - len(self.kept)))
-        step = max(min(_BATCH, count // 8), 1)
-        near, near_block = np.zeros(0, np.intp), np.zeros((0, len(self._rows)), np.float32)
+        n_rows = len(self._rows)
+        count = min(count, 3 * (n_rows - len(self.kept)))
+        # Each batch takes passes over all rows, which only costly distances would outweigh.
+        step = min(max(count // 8, min(int(30 / self._values.cost), n_rows // 500), 1), _BATCH)
+        room = min(count, _BATCH + step)
+        offers = swap.Offers(np.zeros(room, np.intp), np.empty((room, n_rows), np.float32), np.arange(0))
         for done in range(0, count, step):
             new = self._drawn(min(step, count - done))
-            candidates, block = np.append(new, near), np.vstack([self._measured(new), near_block])
-            shortfalls = swap.try_swaps(self.search, candidates, block, self.softness(0.25))
-            best = np.where(shortfalls < 0, np.inf, shortfalls).argsort(kind="stable")[:_BATCH]
-            near, near_block = candidates[best], block[best]
+            free = np.setdiff1d(np.arange(room), offers.places)[: len(new)]
+            offers.candidates[free] = new
+            self._measure(new, offers.columns, free)
+            places = np.append(free, offers.places)
+            shortfalls = self._swap_in(offers._replace(places=places))
+            nearest = np.where(shortfalls < 0, np.inf, shortfalls).argsort(kind="stable")
+            offers = offers._replace(places=places[nearest[:_BATCH]])
             report((done + step) / count)
+
+    def _swap_in(self, offers: swap.Offers) -> Array:
+        """Price all offers side by side, and then take up those that gain, the best first."""
+        search, softness = self.search, self.softness(0.25)
+        missed = swap.missed_by_slot(search, softness)
+
+        def tried(places: Array, is_trial: bool = True) -> Array:
+            return swap.try_swaps(search, offers._replace(places=places), softness, missed, is_trial)
+
+        n_tasks = min(len(offers.places) * len(self._rows) // _PAIRS_FOR_A_TASK + 1, 8)
+        parts = np.array_split(offers.places, n_tasks)
+        shortfalls = np.concatenate(self._values.workers.map(tried, parts))
+        gaining = shortfalls.argsort(kind="stable")[: np.count_nonzero(shortfalls < 0)]
+        shortfalls[gaining] = tried(offers.places[gaining], is_trial=False)
+        return shortfalls
 
     def without_clashes(self) -> Array:
         """Return the kept rows, less any that an enemy at distance zero outvotes."""
@@ -122,7 +155,7 @@ def choose_within(
 ) -> tuple[Rows, list[Trial]]:
     """Grow a set, judging sizes on held-out rows; then improve it on all. Tag order results."""
     # Beside the kept rows' distances, a few batches of candidates' are held.
-    row_bytes = 4 * (budget.size + 6 * min(_BATCH, 4 * budget.size)) + 100
+    row_bytes = 4 * (budget.size + 3 * min(_BATCH, 4 * budget.size)) + 100
     rows = budgets.working_sample(sample, budget, row_bytes)
     values, split = (
         RawValues(sample.space, rows.examples, rows.tag_order, sample.workers),
@@ -147,7 +180,7 @@ def choose_within(
         learner, grown = _Learner(rows, values, rows.weights, len(kept)), learner
         learner.is_sharp = grown.is_sharp
         learner.put(kept)
-    learner.search.weights[:] = rows.weights / rows.weights.mean()
+    learner.weigh(rows.weights)
     learner.improve(
         min(left - len(kept), 60 * len(kept)), lambda share: progress(0.3 + 0.7 * share)
     )

@@ -12,9 +12,13 @@ from typing import NamedTuple
 import numpy as np
 
 from fewpoints.compiled.jit import Array, inlined, kernel
+from fewpoints.compiled.lanes import bits_not_above, lane_count, load, lowest_bit, where_less
+from fewpoints.spaces.base import Index
 
 # Stands for the distance to a prototype that does not exist.
 _FAR = 1e30
+_RUN = 128
+_WIDTH = lane_count(np.float32)
 
 
 class Search(NamedTuple):
@@ -29,7 +33,7 @@ class Search(NamedTuple):
     # (row, own or other, nearest or second)
     distances: Array
     slots: Array
-    # A row's further second nearest. No prototype beyond that can matter to it.
+    # Each side's second nearest, beyond which no prototype can matter; then the labels, for lanes.
     reach: Array
 
     @classmethod
@@ -43,13 +47,21 @@ class Search(NamedTuple):
             np.empty((capacity, count), np.float32),
             np.full((count, 2, 2), _FAR, np.float32),
             np.full((count, 2, 2), -1, np.int32),
-            np.full((2, count), _FAR, np.float32),
+            np.array([np.full(count, _FAR), np.full(count, _FAR), labels], np.float32),
         )
 
-    def leanings(self) -> Array:
+    def leanings(self, rows: Index = slice(None)) -> Array:
         """Return each row's (own - other) / (own + other), which is negative if it is right."""
-        own, other = self.distances[:, 0, 0], self.distances[:, 1, 0]
+        own, other = self.distances[rows, 0, 0], self.distances[rows, 1, 0]
         return (own - other) / (own + other + 1e-30)  # type: ignore[no-any-return]
+
+
+class Offers(NamedTuple):
+    """Candidates with their distances to all rows, and the places of those to try, in order."""
+
+    candidates: Array
+    columns: Array
+    places: Array
 
 
 @inlined
@@ -109,9 +121,18 @@ def place(
 
 @inlined
 def _within_reach(search: Search, column: Array, label: int, rows: Array) -> int:
-    labels, own, other, count = search.labels, search.reach[0], search.reach[1], 0
-    for row in range(len(labels)):
-        rows[np.uintp(count)] = row
+    """List the rows to which a prototype at these distances matters, and return their number."""
+    own, other, labels = search.reach[0], search.reach[1], search.reach[2]
+    n_slots, count = len(labels) // _WIDTH, 0
+    for slot in range(n_slots):
+        reach = where_less(abs(load(labels, slot) - label), 0.5, load(own, slot), load(other, slot))
+        bits = bits_not_above(load(column, slot), reach)
+        while bits:
+            rows[np.uintp(count)] = slot * _WIDTH + lowest_bit(bits)
+            count += 1
+            bits &= bits - 1
+    for row in range(n_slots * _WIDTH, len(labels)):
+        rows[count] = row
         count += column[row] <= (own[row] if labels[row] == label else other[row])
     return count
 
@@ -132,53 +153,76 @@ def price(
     """Return the change of loss from adding a candidate, and update ``missed`` as if it were."""
     labels, weights, _, _, _, distances, slots, _ = search
     label, change = labels[candidate], 0.0
-    for row in rows[: _within_reach(search, column, label, rows)]:
-        side = int(labels[row] != label)
-        first, second, new = distances[row, side, 0], distances[row, side, 1], column[row]
-        across, beyond = distances[row, 1 - side, 0], distances[row, 1 - side, 1]
-        # The loss is odd, so the other side's is the negative.
-        weight = weights[row] * (1 - 2 * side)
-        before = _loss(first, across, softness)
-        if new < first:
-            after = _loss(new, across, softness)
-            change += weight * (after - before)
-            missed[slots[row, side, 0]] -= weight * (_loss(second, across, softness) - before)
-            further = _loss(new, beyond, softness) - _loss(first, beyond, softness)
-            missed[slots[row, 1 - side, 0]] += weight * (further - after + before)
-        else:
-            nearer = _loss(new, across, softness) - _loss(second, across, softness)
-            missed[slots[row, side, 0]] += weight * nearer
+    count = _within_reach(search, column, label, rows)
+    # Rows are taken in runs and laid side by side, so that their losses are computed in lanes.
+    seen, effects = np.empty((6, _RUN)), np.empty((3, _RUN))
+    for start in range(0, count, _RUN):
+        run = rows[start : min(start + _RUN, count)]
+        for at in range(len(run)):
+            row = np.uintp(run[at])
+            side = np.uintp(labels[row] != label)
+            across = np.uintp(labels[row] == label)
+            seen[0, at], seen[1, at] = distances[row, side, 0], distances[row, side, 1]
+            seen[2, at], seen[3, at] = distances[row, across, 0], distances[row, across, 1]
+            # The loss is odd, so the other side's is the negative.
+            seen[4, at], seen[5, at] = column[row], weights[row] * (1.0 - 2.0 * side)
+        for at in range(len(run)):
+            effects[0, at], effects[1, at], effects[2, at] = _effects(
+                seen[0, at], seen[1, at], seen[2, at], seen[3, at], seen[4, at], seen[5, at], softness
+            )
+        for at in range(len(run)):
+            row = np.uintp(run[at])
+            change += effects[0, at]
+            missed[slots[row, np.uintp(labels[row] != label), 0]] += effects[1, at]
+            missed[slots[row, np.uintp(labels[row] == label), 0]] += effects[2, at]
     return change
 
 
+@inlined
+def _effects(
+    first: float, second: float, across: float, beyond: float, new: float, weight: float, softness: float
+) -> tuple[float, float, float]:
+    """Return what a new prototype does to a row's loss, and to how it would miss its nearest.
+
+    ``first`` and ``second`` are on the new one's side, and ``across`` and ``beyond`` on the other.
+    """
+    before, by_new = _loss(first, across, softness), _loss(new, across, softness)
+    after = by_new if new < first else before
+    fallback = before if new < first else by_new
+    further = _loss(min(new, first), beyond, softness) - _loss(first, beyond, softness)
+    without_first = fallback - _loss(second, across, softness)
+    return weight * (after - before), weight * without_first, weight * (further - after + before)
+
+
 @kernel
-def try_swaps(search: Search, candidates: Array, block: Array, softness: float) -> Array:
-    """Swap in each candidate that lowers the loss. Return by how much each fell short."""
+def try_swaps(
+    search: Search, offers: Offers, softness: float, missed: Array, is_trial: bool
+) -> Array:
+    """Swap in each candidate that lowers the loss, and return by how much each fell short.
+
+    A trial changes nothing, so several can run at once.
+    """
     kept, kept_labels = search.kept, search.kept_labels
-    missed, rows = missed_by_slot(search, softness), np.empty(len(search.labels), np.intp)
-    shortfalls, sizes = np.full(len(candidates), np.inf), np.zeros(search.labels.max() + 1, np.intp)
+    rows, shortfalls = np.empty(len(search.labels), np.intp), np.full(len(offers.places), np.inf)
+    sizes = np.zeros(search.labels.max() + 1, np.intp)
     for label in kept_labels:
         sizes[label] += label >= 0
-    for turn, candidate in enumerate(candidates):
+    for turn, each in enumerate(offers.places):
+        candidate, column = offers.candidates[each], offers.columns[each]
         after, label = missed.copy(), search.labels[candidate]
-        change, best, is_kept = (
-            price(search, candidate, block[turn], softness, after, rows),
-            -1,
-            False,
-        )
+        change = price(search, candidate, column, softness, after, rows)
+        best, is_kept = -1, False
         for slot in range(len(kept)):
             is_kept |= kept[slot] == candidate
-            may_go = kept[slot] >= 0 and (
-                sizes[kept_labels[slot]] > 1 or kept_labels[slot] == label
-            )
-            if may_go and (best < 0 or after[slot] < after[best]):
+            leaves_its_class_a_row = sizes[kept_labels[slot]] > 1 or kept_labels[slot] == label
+            if kept[slot] >= 0 and leaves_its_class_a_row and (best < 0 or after[slot] < after[best]):
                 best = slot
         if best >= 0 and not is_kept:
             shortfalls[turn] = change + after[best]
-            if shortfalls[turn] < -1e-9:
+            if shortfalls[turn] < -1e-9 and not is_trial:
                 sizes[kept_labels[best]] -= 1
                 sizes[label] += 1
-                place(search, best, candidate, block[turn], missed, softness)
+                place(search, best, candidate, column, missed, softness)
     return shortfalls
 
 

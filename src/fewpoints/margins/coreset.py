@@ -55,6 +55,9 @@ class Classes:
         self.workers.hold_blas()
         if sample.space.threaded:
             self.workers.widen(sample.shards.n_overlapping)
+        # Searches on few rows are all Python, so threads would only contend for the GIL.
+        is_small = sample.is_whole and np.median(sample.sizes) < 300 and not arithmetic.is_costly
+        self.n_at_once = 1 if is_small else self.workers.count
 
         def describe(shard: Rows) -> tuple[Rows, Array, Array]:
             lengths = lengths_of(shard)
@@ -161,9 +164,10 @@ def _classifier(search: Search, sign: int) -> Coreset:
 def find(classes: Classes, aim: Aim, max_steps: int, progress: Progress) -> list[Coreset]:
     """Search for each pair's coreset, side by side."""
     pairs = class_pairs(len(classes.first_tags))
-    n_at_once = min(len(pairs), classes.workers.count)
+    n_at_once = min(len(pairs), classes.n_at_once)
     # Many small searches spend their time between rounds, and share most of what they pick.
-    aim = aim._replace(batch=max(aim.batch, min(len(classes.first_tags), 10)))
+    batch = max(aim.batch, min(len(classes.first_tags), 10))
+    aim = aim._replace(batch=batch, n_bytes=aim.n_bytes / min(len(pairs), 4))
 
     def run(number: int) -> Coreset:
         pair = pairs[number]
@@ -173,7 +177,7 @@ def find(classes: Classes, aim: Aim, max_steps: int, progress: Progress) -> list
         progress(number, 1)
         return _classifier(search, classes.sign(pair))
 
-    return classes.workers.map(run, range(len(pairs)))
+    return classes.workers.map(run, range(len(pairs)), n_at_once)
 
 
 def find_within(
@@ -181,6 +185,7 @@ def find_within(
 ) -> list[Coreset]:
     """Search in step, sharing a budget of rows that all pairs together may pick."""
     pairs, allowed = class_pairs(len(classes.first_tags)), set(classes.first_tags.tolist())
+    aim = aim._replace(n_bytes=aim.n_bytes / min(len(pairs), 4))
     searches = [classes.search(pair, aim, len(pairs)) for pair in pairs]
 
     def advance(number: int) -> bool:
@@ -200,6 +205,6 @@ def find_within(
         for _, tag in sorted(wish for tags in lists for wish in enumerate(tags)):
             if len(allowed) < most:
                 allowed.add(tag)
-        going = list(compress(going, classes.workers.map(advance, going)))
+        going = list(compress(going, classes.workers.map(advance, going, classes.n_at_once)))
     numbers = range(len(pairs))
     return classes.workers.map(lambda n: _classifier(searches[n], classes.sign(pairs[n])), numbers)

@@ -25,7 +25,8 @@ from fewpoints.scans.sample import Rows
 from fewpoints.spaces.parameters import share
 
 VARIANTS = "gilbert", "pairwise", "corrective"
-_BLOCK_BYTES = 2**27
+# Past this many rows in use, classes overlap, and most rows that fall short will be needed.
+_MANY_IN_USE = 1000
 
 
 class Aim(NamedTuple):
@@ -38,6 +39,8 @@ class Aim(NamedTuple):
     atol: float = 0.0
     # The fewest rows that a corrective round may pick on each side.
     batch: int = 3
+    # For the kernel values among the picked rows. With fewer than all, solving is far slower.
+    n_bytes: float = 2**29
 
     @classmethod
     def checked(cls, epsilon: Any, variant: Any, C: float = math.inf, atol: float = 0.0) -> "Aim":
@@ -135,7 +138,7 @@ class Search:
         (rows, facts, ridge), hulls, scale = self.picked, self.hulls, 2 / self.view.squared
         problem = Problem(rows.examples, facts.signs, np.full(len(rows), np.inf), ridge)
         tolerance, effort = self.aim.epsilon / 10, Effort(10**5 + 500 * len(rows), lambda _: None)
-        solver = Solver(problem, hulls.arithmetic, tolerance, effort, _BLOCK_BYTES, hulls.workers)
+        solver = Solver(problem, hulls.arithmetic, tolerance, effort, self.aim.n_bytes, hulls.workers)
         solver.weights, solver.residuals = scale * self.weights, facts.signs - scale * products
         solution = solver.solve()
         self.weights = solution.weights
@@ -183,7 +186,8 @@ class Search:
         # Rows picked together are much alike, so a round picks few for each that is in use.
         count = 1
         if self.aim.variant == "corrective":
-            count = self.aim.batch + int(np.count_nonzero(self.weights)) // 24
+            in_use = int(np.count_nonzero(self.weights))
+            count = self.aim.batch + in_use // 24 + max(in_use - _MANY_IN_USE, 0) // 6
         self.view = self.hulls.look(self.picked, self.weights, count, move)
         self._has_drifted = move is not None
         if shift := self._shift_needed():

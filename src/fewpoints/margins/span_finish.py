@@ -42,8 +42,7 @@ def _loss(rows: Rows, features: Features, coefficients: Array) -> tuple[float, A
         pulls, loss = class_pulls(block @ factor + shift, examples, np.arange(len(block)))
         return loss, np.column_stack([pulls.sum(axis=0, dtype=float), pulls.T @ block])
 
-    # Taking cheap values for costly ones keeps a tile in the cache.
-    tiles = cut_rows(len(rows), len(kept), max(values.cost, 80.0))
+    tiles = cut_rows(len(rows), len(kept), values.cost + 8, most_pairs=2**18)
     losses, pulls = zip(*values.workers.map(of_tile, tiles), strict=True)
     return sum(losses), np.sum(pulls, axis=0)
 

@@ -67,15 +67,21 @@ def thinned(search: Search) -> Plane | None:
     return None
 
 
-def _inverse(gram: Array) -> Array | None:
-    """Return the inverse among weights that add up to 0, unless the matrix is indefinite."""
-    # Such weights cannot feel a constant, and the trace of ridge allows dependent rows.
-    lifted = gram + gram.diagonal().mean()
+def _lifted_factor(gram: Array) -> tuple[Array, float] | None:
+    """Return the Cholesky factor of the matrix plus a constant, and that; None if indefinite."""
+    # Weights with a fixed sum cannot feel a constant, and the trace of ridge allows dependent rows.
+    lift = gram.diagonal().mean()
+    lifted = gram + lift
     lifted.flat[:: len(gram) + 1] *= 1 + 1e-10
     factor, failed = lapack.dpotrf(lifted.T, overwrite_a=True)
-    if failed:
+    return None if failed else (factor, lift)
+
+
+def _inverse(gram: Array) -> Array | None:
+    """Return the inverse among weights that add up to 0, unless the matrix is indefinite."""
+    if (factored := _lifted_factor(gram)) is None:
         return None
-    upper = lapack.dpotri(factor, overwrite_c=True)[0]
+    upper = lapack.dpotri(factored[0], overwrite_c=True)[0]
     inverse: Array = np.add(upper, upper.T, order="C")
     inverse.flat[:: len(gram) + 1] /= 2
     totals = inverse.sum(axis=1)
@@ -92,11 +98,14 @@ def _refit(
     """
     kept, dropped, size = is_kept.nonzero()[0], (~is_kept).nonzero()[0], len(targets)
     among, across = gram[kept][:, kept], gram[dropped][:, kept]
-    if len(kept) < 2 or size > 2 * _MOST_ROWS or (inverse := _inverse(among)) is None:
+    if len(kept) < 2 or size > 2 * _MOST_ROWS or (factored := _lifted_factor(among)) is None:
         return None
-    # Each dropped row's projection is this mixture of the kept rows.
-    mixtures = 1 / len(kept) + (across - among.mean(axis=0)) @ inverse
-    projected, products = gram.copy(), mixtures @ among
+    factor, lift = factored
+    solved = lapack.dpotrs(factor, np.vstack([across, np.ones(len(kept))]).T)[0].T
+    # Each dropped row's projection is a mixture of the kept rows, whose shares add up to 1.
+    shifts = (1 - solved[:-1].sum(axis=1, keepdims=True)) / solved[-1].sum()
+    mixtures, products = solved[:-1] + shifts * solved[-1], across + (shifts - lift)
+    projected = gram.copy()
     projected[np.ix_(dropped, kept)], projected[np.ix_(kept, dropped)] = products, products.T
     projected[np.ix_(dropped, dropped)] = products @ mixtures.T
     pulls, limits = np.zeros(size), NO_CAP * np.sign(targets)

@@ -1,10 +1,11 @@
 """Distances or kernel values as float32, for learners that only need them roughly."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from fewpoints.compiled.jit import Array
+from fewpoints.compiled.jit import Array, kernel
 from fewpoints.scans.tiles import cut_rows
 from fewpoints.scans.workers import Workers
 from fewpoints.spaces import Examples
@@ -32,13 +33,17 @@ class RawValues:
         # A few values, from which a learner can guess a scale. Vast ones say nothing of it.
         self.typical = sizes[sizes < 1e6 * usual] / self.unit
 
-    def block(self, rows: Examples, references: Examples) -> Array:
-        """Return the values of one tile."""
+    def _unclipped(self, rows: Examples, references: Examples) -> Array:
         with np.errstate(over="ignore"):
             if self.unit == 1:
                 block = self._source.block(rows, references, np.float32)
             else:
                 block = self._source.block(rows, references, np.float64) / self.unit
+            return np.ascontiguousarray(block, np.float32)
+
+    def block(self, rows: Examples, references: Examples) -> Array:
+        """Return the values of one tile."""
+        block = self._unclipped(rows, references)
         return np.clip(block, -_LARGEST, _LARGEST, out=block)  # type: ignore[no-any-return]
 
     def of(self, rows: Examples, references: Examples, out: Array | None = None) -> Array:
@@ -48,7 +53,28 @@ class RawValues:
         def fill(tile: slice) -> None:
             values[tile] = self.block(rows.take(tile), references)
 
-        self.n_computed += values.size
-        cost = self._source.cost(rows, references)
-        self.workers.map(fill, cut_rows(len(rows), len(references), max(cost, 8.0)))
+        self._each_tile(fill, rows, references)
         return values
+
+    def as_columns(self, rows: Examples, references: Examples, out: Array, places: Array) -> None:
+        """Write each reference's distances to all rows into its place, a row of ``out``."""
+
+        def fill(tile: slice) -> None:
+            _write_columns(self._unclipped(rows.take(tile), references), out, places, tile.start)
+
+        self._each_tile(fill, rows, references)
+
+    def _each_tile(self, fill: Callable[[slice], None], rows: Examples, references: Examples) -> None:
+        self.n_computed += len(rows) * len(references)
+        cost = max(self._source.cost(rows, references), 8.0)
+        self.workers.map(fill, cut_rows(len(rows), len(references), cost, most_pairs=2**18))
+
+
+@kernel
+def _write_columns(block: Array, out: Array, places: Array, start: int) -> None:
+    for first in range(0, len(block), 64):  # A strip of the block stays in the cache.
+        strip = block[first : first + 64]
+        for column, place in enumerate(places):
+            target = out[place, start + first :]
+            for row in range(len(strip)):
+                target[row] = min(strip[row, column], np.float32(_LARGEST))

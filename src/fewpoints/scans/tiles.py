@@ -39,9 +39,14 @@ def row_tiles(space: Space[Any], rows: Examples, references: Examples) -> list[s
     return cut_rows(len(rows), len(references), space.cost(rows, references)) if len(rows) else []
 
 
-def cut_rows(n_rows: int, width: int, cost: float) -> list[slice]:
-    """Return runs of rows, each of which has ``width`` pairs of the given cost."""
-    height = _tile_pairs(n_rows * width, cost, n_tiles=8) / width
+def cut_rows(n_rows: int, width: int, cost: float, most_pairs: float = math.inf) -> list[slice]:
+    """Return runs of rows, each of which has ``width`` pairs of the given cost.
+
+    ``most_pairs`` keeps a tile's values in the cache, for work that reads them again.
+    """
+    height = min(_tile_pairs(n_rows * width, cost, n_tiles=8), most_pairs) / width
+    if height >= n_rows:
+        return [slice(0, n_rows)]
     if width < _LANES or _LANES * width * cost < 10 * _LONGEST_TILE:
         height = max(height, _LANES)
     return _slices(n_rows, height)

@@ -9,7 +9,7 @@ from fewpoints.compiled.jit import Array, formula
 from fewpoints.compiled.lanes import Lanes
 from fewpoints.spaces.base import Neighbours
 from fewpoints.spaces.front_runner import UNDECIDED, front_runners, median_row
-from fewpoints.spaces.sums import Estimate, SumSpace, norm_of, total_of
+from fewpoints.spaces.sums import Estimate, SumSpace, is_thin, norm_of, total_of
 from fewpoints.spaces.vectors import Dense, Vectors
 
 _NO_CEILING = np.zeros(0)
@@ -73,6 +73,8 @@ class Euclidean(SumSpace):
 
     def estimate_dense(self, rows: Dense, references: Dense, dtype: Any) -> Estimate:
         """Expand ``|a - b|^2`` around a median, which an offset or outlier cannot move."""
+        if is_thin(rows, references):
+            return super().estimate_dense(rows, references, dtype)
         right = references.derived(_right_factor, dtype)
         left = augmented(rows.values, references.derived(median_row), dtype)
         limits = np.finfo(dtype)
@@ -110,7 +112,7 @@ class Euclidean(SumSpace):
 
     def _suits_front_runners(self, rows: Vectors, references: Vectors) -> bool:
         dense = isinstance(rows, Dense) and isinstance(references, Dense)
-        return dense and self.repays_estimate(rows, references)
+        return dense and len(rows) > 2 and self.repays_estimate(rows, references)
 
 
 class SquaredEuclidean(Euclidean):

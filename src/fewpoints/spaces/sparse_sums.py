@@ -52,17 +52,23 @@ def estimate_totals(terms: Any, runs: Runs, index: InvertedIndex) -> tuple[Array
     values, columns, starts, lengths = runs
     pointers, other_columns, owners, other_values, terms_alone, totals_alone = index
     totals, alone = np.zeros((len(starts), len(totals_alone))), np.zeros(len(starts))
+    mask, hits = np.uintp(len(pointers) - 2), np.empty(lengths.max() + 1, np.uintp)
     for row in range(len(starts)):
-        shared = totals[row]
-        for place in range(starts[row], starts[row] + lengths[row]):
-            value, column = values[place], columns[place]
-            own, bucket = terms.term(value, 0.0), column & (len(pointers) - 2)
-            alone[row] += own
-            for entry in range(np.uintp(pointers[bucket]), np.uintp(pointers[bucket + 1])):
+        shared, row_alone, n_hits = totals[row], 0.0, 0
+        # Few references leave most buckets empty, and a branch on that is hard to predict.
+        for place in range(np.uintp(starts[row]), np.uintp(starts[row] + lengths[row])):
+            bucket = np.uintp(columns[place]) & mask
+            row_alone += terms.term(values[place], 0.0)
+            hits[np.uintp(n_hits)] = place
+            n_hits += pointers[bucket] < pointers[bucket + np.uintp(1)]
+        for hit in hits[:n_hits]:
+            value, column = values[hit], columns[hit]
+            own, bucket = terms.term(value, 0.0), np.uintp(column) & mask
+            for entry in range(np.uintp(pointers[bucket]), np.uintp(pointers[bucket + np.uintp(1)])):
                 if other_columns[entry] == column:
                     together = terms.term(value, other_values[entry])
                     shared[owners[entry]] += together - own - terms_alone[entry]
-        row_alone = alone[row]
+        alone[row] = row_alone
         for other in range(len(totals_alone)):
             total = shared[other] + (row_alone + totals_alone[other])
             shared[other] = total if abs(total) < np.inf else np.inf

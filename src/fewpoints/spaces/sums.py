@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fewpoints.compiled.jit import Array, formula, inlined, kernel
-from fewpoints.compiled.lanes import Lanes, filled, load
+from fewpoints.compiled.lanes import NARROW_BYTES, Lanes, added_up, filled, filled_narrow, load, load_narrow
 from fewpoints.spaces import sparse_sums
 from fewpoints.spaces.base import Space
 from fewpoints.spaces.lane_blocks import Sequences, lane_block
@@ -53,7 +53,9 @@ class SumSpace(VectorDomain, Space[Vectors]):
 
     def cost(self, rows: Vectors, references: Vectors) -> float:
         if isinstance(rows, Sparse):
-            return 3 + float(rows.lengths[:64].mean()) * self.nanoseconds_per_term
+            # Each non-zero is also looked up once, however few the references are.
+            per_term = self.nanoseconds_per_term + 4 / len(references)
+            return 3 + float(rows.lengths[:64].mean()) * per_term
         return 1 + rows.n_columns * self.nanoseconds_per_term
 
     def estimate_dense(self, rows: Dense, references: Dense, dtype: Any) -> Estimate:
@@ -144,8 +146,32 @@ class _Summed(NamedTuple):
         return total
 
 
+def is_thin(rows: Vectors, references: Vectors) -> bool:
+    """Tell whether one side is so small that packing the other would be most of the work."""
+    return min(len(rows), len(references)) <= 2
+
+
+@kernel
+def _along_rows(terms: Any, left: Array, right: Array) -> Array:
+    """Add up each pair with its columns in lanes, reading the rows where they lie."""
+    totals = np.empty((len(left), len(right)), left.dtype)
+    n_slots, n_left = divmod(left.shape[1], NARROW_BYTES // left.itemsize)
+    for i in range(len(left)):
+        for j in range(len(right)):
+            a, b, lanes = left[i], right[j], filled_narrow(left, 0)
+            for slot in range(n_slots):
+                lanes = lanes + terms.term(load_narrow(a, slot), load_narrow(b, slot))
+            total = added_up(lanes)
+            for column in range(len(a) - n_left, len(a)):
+                total += terms.term(np.float64(a[column]), np.float64(b[column]))
+            totals[i, j] = total
+    return totals
+
+
 def dense_totals(terms: Any, rows: Dense, references: Dense, dtype: Any) -> Array:
     """Return the sum of ``terms.term`` over the columns, for every pair."""
+    if is_thin(rows, references) and rows.values.dtype == references.values.dtype == dtype:
+        return _along_rows(terms, rows.values, references.values)
     left, right = (Sequences.of_equal(each.values[:, :, None]) for each in (rows, references))
     return lane_block(_Summed(terms), left, right, dtype)
 

@@ -1,3 +1,5 @@
+import gc
+
 import pytest
 from hypothesis import settings
 
@@ -5,6 +7,13 @@ from fewpoints.scans.workers import Workers
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    # Compiling makes millions of objects. Without this, the collector keeps walking them, and
+    # all the modules and collected tests too.
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """Kernels and margins by their plain definitions, from code that is not ours."""
 
 import numpy as np
+from rapidfuzz import distance, process
 from scipy import optimize
 from scipy.spatial.distance import cdist
 
@@ -15,6 +16,19 @@ KERNELS = {
     "sigmoid": lambda A, B: np.tanh(GAMMA * A @ B.T + COEF0),
 }
 DEFINITE = [name for name in KERNELS if name != "sigmoid"]
+
+
+def edit_similarity(A, B):
+    assert all(isinstance(word, str) for word in (*A, *B))
+    return np.exp(-0.02 * process.cdist(A, B, scorer=distance.Levenshtein.distance, dtype=np.int32))
+
+
+def words(count):
+    rng = np.random.default_rng(0)
+    labels = np.arange(count) % 2
+    return [
+        "".join(rng.choice(list(("aab", "abb")[k]), rng.integers(5, 25))) for k in labels
+    ], labels
 
 
 def features(gram):

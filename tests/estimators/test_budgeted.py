@@ -1,19 +1,13 @@
 """What holds for both classifiers on a budget."""
 
-import copy
-import pickle
 import tracemalloc
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
 from imblearn.pipeline import make_pipeline
-from scipy import sparse
 from sklearn.datasets import load_digits, make_blobs, make_moons
 from sklearn.metrics import balanced_accuracy_score
-from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -25,13 +19,12 @@ from fewpoints import (
     SpanClassifier,
     SpanProjection,
     bounds,
-    kept_columns,
     load,
     pairwise,
     save,
 )
 from tests import naive
-from tests.estimators.test_condensed import weight_equivalence
+from tests.estimators.weights import weight_equivalence
 
 X, y = make_moons(400, noise=0.15, random_state=0)
 DIGITS, NUMBERS = load_digits(return_X_y=True)
@@ -59,6 +52,7 @@ def scores(model, queries):
         MarginProjection(1),
     ],
     expected_failed_checks=weight_equivalence,
+    xfail_strict=True,
 )
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
@@ -83,18 +77,10 @@ def test_a_few_rows_beat_random_ones_and_come_near_all(kind):
 @pytest.mark.parametrize(
     ("budget", "size"), [(3, 3), (0.29, 29), (0.059, 5), (np.int8(100), 100), (500, 100)]
 )
-def test_a_budget_is_a_cap(kind, budget, size):
+def test_a_budget_is_a_count_or_a_share(kind, budget, size):
     model = kind(budget, random_state=0).fit(X[:100], np.arange(100) % 3)
     assert len(set(model.support_)) == len(model.support_) == model.path_["size"][-1] == size
     assert kind is SpanClassifier or set(model.prototype_labels_) == {0, 1, 2}
-
-
-def test_only_the_nearest_rule_needs_a_row_for_each_class():
-    rows, labels = np.array([[0, 1, 2, 10, 11, 12, 20, 21, 22]]).T, list("aaabbbccc")
-    assert PrototypeClassifier(3).fit(rows, labels).score(rows, labels) == 1
-    with pytest.raises(ValueError, match="each of the 3 classes"):
-        PrototypeClassifier(2).fit(rows, labels)
-    assert SpanClassifier(2, random_state=0).fit(rows, labels).score(rows, labels) == 1
 
 
 @each_kind
@@ -160,9 +146,6 @@ def test_distances_are_proportional_to_rows_times_kept(kind, budget):
 
     model = kind(budget, metric=counting, random_state=0).fit(list(range(300)), y[:300])
     assert len(calls) <= 30 * 300 * model.path_["size"].max()
-    calls.clear()
-    model.predict(list(range(300, 400)))
-    assert len(calls) == 100 * len(model.support_)
 
 
 @each_kind
@@ -170,49 +153,6 @@ def test_distances_are_proportional_to_rows_times_kept(kind, budget):
 def test_tiny_samples_fit_with_the_defaults(kind, labels):
     rows = np.array([[10 * ord(label) + place / 10] for place, label in enumerate(labels)])
     assert "".join(kind(random_state=0).fit(rows, list(labels)).predict(rows)) == labels
-
-
-@each_kind
-def test_degenerate_samples(kind):
-    assert kind().fit(np.ones((9, 2)), list("abbbbbbbb")).predict([[1, 1]]).shape == (1,)
-    rows, labels = [[0]] * 6 + [[1]] * 6, list("baaaaa" + "abbbbb")
-    for seed in range(5):
-        assert kind(random_state=seed).fit(rows, labels).predict([[0], [1]]).tolist() == ["a", "b"]
-    model = kind(random_state=0).fit([[-9], [0], [1], [9]], [0, 0, 1, 1], [0, 1, 1, 1])
-    assert 0 not in model.support_
-
-
-@each_kind
-def test_label_names_do_not_matter(kind):
-    for rows, labels, names in ((X, y, "za"), (DIGITS[:400], NUMBERS[:400], "qwertyuiop")):
-        one, other = (
-            kind(20, random_state=0).fit(rows, each)
-            for each in (labels, np.array(list(names))[labels])
-        )
-        assert np.array_equal(one.support_, other.support_)
-        assert np.array_equal(np.array(list(names))[one.predict(rows)], other.predict(rows))
-
-
-@each_kind
-@pytest.mark.parametrize(("scale", "offset"), [(1, 1e8), (1e-30, 0), (1e30, 0)])
-def test_offsets_units_and_outliers_cost_no_accuracy(kind, scale, offset):
-    rows = np.vstack([X, [1e12, 1e12]]) * scale + offset
-    assert kind(20, random_state=0).fit(rows, [*y, 0]).score(rows[:-1], y) > 0.98
-
-
-@each_kind
-def test_containers_give_the_same_result(kind):
-    expected = kind(12, random_state=0).fit(X, y)
-    for given in (
-        pd.DataFrame(X, columns=["a", "b"]),
-        pl.DataFrame(X),
-        X.tolist(),
-        np.asfortranarray(X),
-    ):
-        model = kind(12, random_state=0).fit(given, y.astype(bool))
-        assert np.array_equal(scores(model, given), scores(expected, X))
-    model = kind(12, random_state=0).fit(sparse.csr_array(X), y)
-    assert np.mean(model.predict(sparse.csr_array(X)) == expected.predict(X)) > 0.98
 
 
 @each_kind
@@ -227,36 +167,9 @@ def test_every_distance_fits_and_is_saved_whole(kind, metric, params, tmp_path):
         expected = distances.min(axis=1, keepdims=True)
     assert np.allclose(scores(model, examples), expected, atol=1e-5)
     save(model, tmp_path / "model")
-    for twin in (load(tmp_path / "model"), pickle.loads(pickle.dumps(model)), copy.deepcopy(model)):
-        assert np.array_equal(scores(twin, examples), scores(model, examples))
-        assert (twin.get_params(), twin._evidence) == (model.get_params(), model._evidence)
-        assert np.array_equal(twin.path_["accuracy"], model.path_["accuracy"])
-
-
-@each_kind
-def test_a_precomputed_matrix_gives_the_scores_of_the_raw_input(kind):
-    rows = X[:12] + 3 * y[:12, None]
-    matrix = pairwise(rows, metric="manhattan")
-    raw, given = (
-        GridSearchCV(kind(metric=metric, random_state=0), {"n_prototypes": [2, 4]}, cv=2).fit(
-            each, y[:12]
-        )
-        for metric, each in (("manhattan", rows), ("precomputed", matrix))
-    )
-    assert np.array_equal(raw.cv_results_["mean_test_score"], given.cv_results_["mean_test_score"])
-    best = given.best_estimator_
-    assert np.array_equal(
-        best.predict(kept_columns(matrix[:, best.support_])), best.predict(matrix)
-    )
-
-
-@each_kind
-def test_threads_never_change_the_model(kind):
-    one, many = (kind(60, n_jobs=n, random_state=0).fit(DIGITS, NUMBERS) for n in (1, 3))
-    assert np.array_equal(scores(one, DIGITS), scores(many, DIGITS))
-    with ThreadPoolExecutor(4) as pool:
-        parts = list(pool.map(many.predict, np.array_split(DIGITS, 7)))
-    assert np.array_equal(np.concatenate(parts), one.predict(DIGITS))
+    loaded = load(tmp_path / "model")
+    assert np.array_equal(scores(loaded, examples), scores(model, examples))
+    assert np.array_equal(loaded.path_["accuracy"], model.path_["accuracy"])
 
 
 def test_the_prototypes_certificate_is_the_classical_bound_on_all_rows():

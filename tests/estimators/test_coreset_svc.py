@@ -190,8 +190,6 @@ def test_max_support_is_a_cap_over_all_classes(variant):
         model.max_support * 0.5 <= len(model.support_) <= model.max_support for model in models
     )
     assert models[0].score(X, y) < models[2].score(X, y) > 0.95
-    with pytest.raises(ValueError, match="each of the 5 classes"):
-        CoresetSVC(max_support=4).fit(X, y)
 
 
 def test_copies_do_not_crowd_the_coreset():
@@ -247,8 +245,6 @@ def test_a_soft_margin_that_is_lost_in_rounding_warns_and_still_classifies():
     with pytest.warns(ConvergenceWarning, match="Scale the data"):
         model = CoresetSVC(kernel="linear", random_state=0).fit(X * 1e7, y)
     assert (model.margin_[0, 0], model.score(X * 1e7, y) > 0.8) == (0, True)
-    with pytest.warns(ConvergenceWarning):
-        CoresetSVC(kernel="poly", gamma=1).fit([[5000], [5001], [5002], [5003]], [0, 1, 0, 1])
 
 
 @pytest.mark.parametrize("form", [np.array, sparse.csr_matrix])

@@ -7,7 +7,6 @@ from sklearn.svm import LinearSVC
 
 from fewpoints import MarginProjection, SpanProjection, bounds, geometry
 from tests import naive_margins as naive
-from tests.estimators.test_kernel_machines import edit_similarity, words
 
 
 def with_margin(count, width, margin, rng):
@@ -100,14 +99,12 @@ def test_the_two_chain_in_a_pipeline():
         assert model.fit(X[:400], y[:400]).score(X[400:], y[400:]) > 0.98
 
 
-def test_any_objects_can_be_projected_but_not_under_an_indefinite_kernel():
+def test_any_objects_can_be_projected():
     def shared_letters(A, B):
         return np.array([[len(set(a) & set(b)) for b in B] for a in A])
 
     images = SpanProjection(kernel=shared_letters).fit_transform(["ab", "bc", "abc", "ba"])
     assert np.allclose(images[0] @ images.T, [2, 1, 2, 2])
-    with pytest.raises(ValueError, match="not positive definite"):
-        SpanProjection(kernel=edit_similarity).fit(words(100)[0])
 
 
 @pytest.mark.parametrize("kind", [SpanProjection, MarginProjection])

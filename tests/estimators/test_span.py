@@ -7,7 +7,7 @@ from sklearn.svm import LinearSVC
 
 from fewpoints import SpanClassifier, load, save
 from tests import naive_margins as naive
-from tests.estimators.test_kernel_machines import edit_similarity, words
+from tests.naive_margins import edit_similarity, words
 
 X, y = load_digits(return_X_y=True)
 

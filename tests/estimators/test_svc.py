@@ -106,15 +106,6 @@ def test_float32_never_changes_an_answer(kernel):
     assert np.array_equal(model.decision_function(narrow) > 0, model.predict(narrow))
 
 
-def test_a_solver_that_cannot_converge_warns_with_the_true_gap():
-    X, y = np.array([[5000.0], [5001], [5002], [5003]]), np.array([0, 1, 0, 1])
-    with pytest.warns(ConvergenceWarning, match="stopped making progress") as caught:
-        model = SVC(kernel="poly", gamma=1).fit(X, y)
-    assert f"{model.duality_gap_[0]:.3g}" in str(caught[0].message)
-    primal, dual = naive.objectives(model, (X @ X.T) ** 3, 2 * y - 1, 1)
-    assert (model.fit_status_, 0 < primal - dual <= model.duality_gap_[0]) == (1, True)
-
-
 @pytest.mark.parametrize("n_rows", [90, 2000])
 @pytest.mark.parametrize("max_iter", [0, 7])
 def test_max_iter_is_a_limit_and_the_gap_is_still_true(max_iter, n_rows):

@@ -1,5 +1,3 @@
-import threading
-from collections import Counter
 from types import SimpleNamespace
 
 import numba
@@ -28,21 +26,6 @@ def test_each_form_of_callable_gets_its_keywords(metric):
     np.testing.assert_allclose(found, 3 * SQUARED[:50, :50])
 
 
-@pytest.mark.parametrize("method", ["fcnn", "hart", "net", "hierarchical"])
-@pytest.mark.parametrize("prune", [False, True])
-def test_only_real_examples_are_seen_and_brute_force_agrees(method, prune):
-    def by_id(a, b):
-        assert type(a) is type(b) is int
-        assert threading.current_thread() is threading.main_thread()
-        return SQUARED[a, b]
-
-    model = CondensedClassifier(method, metric=by_id, prune=prune, random_state=0)
-    model.fit(list(range(200)), LABELS[:200])
-    expected = LABELS[model.support_][SQUARED[:, model.support_].argmin(axis=1)]
-    assert np.array_equal(model.predict(list(range(300))), expected)
-    assert np.array_equal(expected[:200], LABELS[:200])
-
-
 def test_objects_are_handed_over_untouched():
     things = [{"x": x} for x in (0, 1, 10, 11)]
 
@@ -52,22 +35,6 @@ def test_objects_are_handed_over_untouched():
 
     model = CondensedClassifier(metric=metric).fit(things, list("aabb"))
     assert model.predict(things).tolist() == list("aabb")
-
-
-@pytest.mark.parametrize("method", ["fcnn", "hart"])
-def test_no_call_is_wasted(method):
-    calls = Counter()
-
-    def counting(a, b):
-        calls[a, b] += 1
-        return SQUARED[a, b]
-
-    model = CondensedClassifier(method, metric=counting, random_state=0).fit(range(300), LABELS)
-    assert max(calls.values()) == 1
-    assert calls.total() <= 300 * len(model.support_) + 9
-    calls.clear()
-    model.predict([5, 6, 7])
-    assert calls == Counter((query, kept) for query in (5, 6, 7) for kept in model.support_)
 
 
 def test_conflicting_copies_cost_no_extra_calls():

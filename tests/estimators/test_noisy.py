@@ -82,7 +82,7 @@ def test_a_label_that_no_kept_row_has_is_paid_for_by_a_row():
 
 
 @every_method
-@given(problem=problems(most_rows=25))
+@given(problem=problems())
 def test_counts_are_true_in_any_semimetric(method, problem):
     D, y = problem.distances, problem.y
     whole = fit(method, D, y, problem.weights, metric="precomputed")

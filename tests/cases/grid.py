@@ -5,7 +5,7 @@ joins every test in this folder. A test states its input as points, and each mea
 those into examples of its own kind.
 
 Each test meets every variant of a solver, and each public name under every measure. To meet
-every variant under every measure as well, which takes three times as long, set EVERY_PAIR=1.
+every variant under every measure as well, which takes twice as long, set EVERY_PAIR=1.
 """
 
 import dataclasses

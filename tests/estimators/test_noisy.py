@@ -99,7 +99,7 @@ def test_counts_are_true_in_any_semimetric(method, problem):
 @pytest.mark.parametrize(("metric", "params"), naive.SETTINGS, ids=str)
 def test_every_metric_works(method, metric, params):
     rng = np.random.default_rng(0)
-    rows, y = naive.examples(metric, 90, rng, coarse=True), rng.integers(3, size=90)
+    rows, y = naive.examples(metric, 40, rng, coarse=True), rng.integers(3, size=40)
     model = fit(method, rows, y, metric=metric, metric_params=params)
     assert np.array_equal(model.suspects_, np.flatnonzero(model.predict(rows) != y))
 

@@ -58,7 +58,8 @@ _QUERIES_FOR_ALL_ROWS = 4000
 
 def _nearest_accuracy(split: data.Split, kept: Any, distance: dict[str, Any], most: int) -> float:
     X, y, X_test, y_test = split
-    rows, queries = take(X, kept), np.arange(0, len(y_test), len(y_test) // most + 1)
+    rows = take(X, kept)
+    queries = np.arange(0, len(y_test), len(y_test) // most + 1)
     right = 0
     for part in np.array_split(queries, len(queries) * len(kept) // 2**24 + 1):
         nearest = pairwise(take(X_test, part), rows, **distance).argmin(axis=1)
@@ -71,11 +72,10 @@ def _medoids(split: data.Split, size: int, distance: dict[str, Any], rng: Any) -
     kept = []
     for label in np.unique(split.y):
         members = np.flatnonzero(split.y == label)
-        count, members = (
-            max(1, size * len(members) // len(split.y)),
-            rng.permutation(members)[:1500],
-        )
-        among, centres = pairwise(take(split.X, members), **distance), np.arange(count)
+        count = max(1, size * len(members) // len(split.y))
+        members = rng.permutation(members)[:1500]
+        among = pairwise(take(split.X, members), **distance)
+        centres = np.arange(count)
         for _ in range(8):
             cells = among[centres].argmin(axis=0)
             for cell in np.unique(cells):
@@ -120,7 +120,8 @@ def _both(
     for kind, target in zip(
         (PrototypeClassifier, SpanClassifier), targets or (None, None), strict=True
     ):
-        title, model = kind.__name__.removesuffix("Classifier").lower(), kind(budget, **distance)
+        title = kind.__name__.removesuffix("Classifier").lower()
+        model = kind(budget, **distance)
         accuracy, seconds = fitted(model, split, SEEDS if target else [0])
         cells[title] = f"{accuracy:.3f}"
         if target:
@@ -166,7 +167,8 @@ def nearest_on_vectors() -> Iterator[Row]:
 def span_on_vectors() -> Iterator[Row]:
     pairs = []
     for name, size in SPAN.items():
-        split, (C, gamma) = data.vectors(name), SETTINGS.get(name, (10, 0.05))
+        split = data.vectors(name)
+        C, gamma = SETTINGS.get(name, (10, 0.05))
         gamma = 1 / (split.X.shape[1] * split.X.var(dtype=float)) if gamma == "scale" else gamma
         accuracy, seconds = fitted(SpanClassifier(size, C=C, gamma=gamma), split)
         automatic, longer = fitted(SpanClassifier(size), split)

@@ -21,10 +21,8 @@ def _row(task: str, split: data.Split, settings: dict[str, Any], targets: Any) -
     vectors, accuracy, bound = np.mean(
         [(len(m.support_), m.score(X_test, y_test), m.certificate().error_bound) for m in models], 0
     )
-    exact_accuracy, ratio = (
-        exact.score(X_test, y_test),
-        timings["peer"].seconds / timings["ours"].seconds,
-    )
+    exact_accuracy = exact.score(X_test, y_test)
+    ratio = timings["peer"].seconds / timings["ours"].seconds
     most, least, highest = targets or (int(0.8 * len(exact.support_)), exact_accuracy - 0.005, None)
     cells = [
         against(vectors, most, "{:,}", at_most=True),

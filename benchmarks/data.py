@@ -63,7 +63,8 @@ def vectors(name: str) -> Split:
     if name in IMAGES:
         centre, spread = 0, float(X.max())
     else:
-        centre, spread = X.mean(axis=0, dtype=float), X.std(axis=0, dtype=float)
+        centre = X.mean(axis=0, dtype=float)
+        spread = X.std(axis=0, dtype=float)
         spread[spread == 0] = 1
     X, X_test = (((part - centre) / spread).astype(np.float32) for part in (X, X_test))
     return Split(X, y, X_test, y_test)

@@ -37,7 +37,8 @@ def _fits(name: str, method: str) -> tuple[Any, float]:
     for seed in SEEDS:
         noisy, start = _flipped(y, seed), time.perf_counter()
         model = CondensedClassifier(method, random_state=seed).fit(X, noisy)
-        seconds, hits = time.perf_counter() - start, np.sum((noisy != y)[model.suspects_])
+        seconds = time.perf_counter() - start
+        hits = np.sum((noisy != y)[model.suspects_])
         shares = hits / max(len(model.suspects_), 1), hits / np.sum(noisy != y)
         proven = model.certificate().error_bound
         found.append((len(model.support_), model.score(X_test, y_test), seconds, proven, *shares))

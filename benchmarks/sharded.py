@@ -38,10 +38,8 @@ def _write(folder: Path, n_files: int) -> None:
 def _fit_folder(folder: str, class_weight: Any) -> tuple[float, ...]:
     import dask.dataframe as dd
 
-    frame, model = (
-        dd.read_parquet(folder),
-        SpanClassifier(200, class_weight=class_weight, random_state=0),
-    )
+    frame = dd.read_parquet(folder)
+    model = SpanClassifier(200, class_weight=class_weight, random_state=0)
     X, y = _rows(100_000, 2000, 10**6)
     clone(model).fit(X[::20], y[::20])
     start = time.perf_counter()

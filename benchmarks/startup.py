@@ -79,7 +79,8 @@ def _noisy(size: int, width: int) -> tuple[Any, Any]:
 def one_row() -> Iterator[Row]:
     X, y = _noisy(2000, 16)
     few = X[:200], y[:200]
-    by_neighbours, by_margin = neighbors.KNeighborsClassifier(1).fit(*few), svm.SVC(C=0.1).fit(*few)
+    by_neighbours = neighbors.KNeighborsClassifier(1).fit(*few)
+    by_margin = svm.SVC(C=0.1).fit(*few)
     models = {
         "SpanClassifier": SpanClassifier(200).fit(X, y),
         "PrototypeClassifier": PrototypeClassifier(200).fit(X, y),
@@ -108,10 +109,8 @@ def one_row() -> Iterator[Row]:
 
 def _delay(model: Any, X: Any, y: Any, after: float) -> float:
     """Return how long a fit goes on after Ctrl-C."""
-    timer, start = (
-        threading.Timer(after, os.kill, (os.getpid(), signal.SIGINT)),
-        time.perf_counter(),
-    )
+    timer = threading.Timer(after, os.kill, (os.getpid(), signal.SIGINT))
+    start = time.perf_counter()
     try:
         timer.start()
         model.fit(X, y)

@@ -39,4 +39,9 @@ def saving() -> Iterator[Row]:
                 {"joblib": lambda other=other, one=one: joblib.load(other).predict(one)},
             )
         unseen = given.queries, model.predict(given.queries)
-        yield beside_peers("certificate", title, partial(model.certificate, *unseen), {"predict": partial(model.predict, given.queries)})
+        yield beside_peers(
+            "certificate",
+            title,
+            partial(model.certificate, *unseen),
+            {"predict": partial(model.predict, given.queries)},
+        )

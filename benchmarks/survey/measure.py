@@ -24,12 +24,16 @@ def _seconds(calls: Mapping[str, Call]) -> dict[str, float]:
     }
     later = race(repeated, rounds=3, patience=0.3)
     return {
-        name: min(each.seconds, later[name].seconds / counts[name]) if name in later else each.seconds
+        name: min(each.seconds, later[name].seconds / counts[name])
+        if name in later
+        else each.seconds
         for name, each in first.items()
     }
 
 
-def row(task: str, title: str, seconds: float, megabytes: float, yardstick: str, other: float) -> Row:
+def row(
+    task: str, title: str, seconds: float, megabytes: float, yardstick: str, other: float
+) -> Row:
     """Return a row of the table. Its gap is marked if it is past what is allowed."""
     gap = seconds / other
     is_missed = (gap > _MOST_OVER_FLOOR and seconds > 1) if yardstick == "floor" else gap > 1

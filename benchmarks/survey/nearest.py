@@ -51,7 +51,9 @@ def condensing() -> Iterator[Row]:
     usual, large = inputs.table(10_000), inputs.table(100_000)
     model = CondensedClassifier(random_state=0).fit(usual.X, usual.y)
     ours = partial(model.kneighbors, usual.queries, 5)
-    yield beside_peers("kneighbors, 5", usual.title, ours, peers.nearest(usual, model, usual.queries, 5))
+    yield beside_peers(
+        "kneighbors, 5", usual.title, ours, peers.nearest(usual, model, usual.queries, 5)
+    )
     others = inputs.table(10_000, n_classes=200), inputs.documents(10_000), inputs.series(2000)
     for given in (inputs.table(100), usual, large, *others):
         for method in ("hart", "net", "hierarchical", "srm", "optinet"):

@@ -12,9 +12,10 @@ if TYPE_CHECKING:
     from fewpoints.estimators.condensed import CondensedClassifier
     from fewpoints.estimators.condenser import Condenser
     from fewpoints.estimators.coreset_svc import CoresetSVC
-    from fewpoints.estimators.projections import MarginProjection, SpanProjection
+    from fewpoints.estimators.margin_projection import MarginProjection
     from fewpoints.estimators.prototype import PrototypeClassifier
     from fewpoints.estimators.span import SpanClassifier
+    from fewpoints.estimators.span_projection import SpanProjection
     from fewpoints.estimators.svc import SVC
     from fewpoints.estimators.table import TableClassifier
     from fewpoints.files.model_file import load, save
@@ -54,8 +55,8 @@ _HOMES = {
     "CondensedClassifier": "estimators.condensed",
     "CoresetSVC": "estimators.coreset_svc",
     "Condenser": "estimators.condenser",
-    "MarginProjection": "estimators.projections",
-    "SpanProjection": "estimators.projections",
+    "MarginProjection": "estimators.margin_projection",
+    "SpanProjection": "estimators.span_projection",
     "PrototypeClassifier": "estimators.prototype",
     "SpanClassifier": "estimators.span",
     "SVC": "estimators.svc",

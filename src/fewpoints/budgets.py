@@ -110,7 +110,8 @@ class Split:
         self.training_weights = rows.weights * ~is_held
         self.judges = is_held.nonzero()[0] if can_spare else np.arange(len(rows))
         weights = (rows.weights * (sizes / np.maximum(counts, 1) if can_spare else 1))[self.judges]
-        self.shares, self.labels = weights / weights.sum(), rows.labels[self.judges]
+        self.shares = weights / weights.sum()
+        self.labels = rows.labels[self.judges]
         # The number of equal, unseen judges that would be as sure.
         self.n_effective = float(can_spare / (self.shares @ self.shares))
         self.is_telling = self.n_effective >= _FEWEST_JUDGES

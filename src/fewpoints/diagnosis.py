@@ -4,13 +4,11 @@ import math
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from sklearn.utils import check_random_state
 
-from fewpoints.bounds.arguments import check_count
 from fewpoints.compiled.jit import Array
 from fewpoints.condensing import condense_noisy
 from fewpoints.errors import renumbered
@@ -23,6 +21,7 @@ from fewpoints.scans.sample import Rows, Sample, draw_tags
 from fewpoints.scans.votes import copies, elect
 from fewpoints.scans.workers import Workers
 from fewpoints.spaces import Examples, Space
+from fewpoints.spaces.parameters import check_count
 
 # For one pass over all pairs of the sample. A diagnosis takes several.
 _PASS_NANOSECONDS = 1e9
@@ -30,7 +29,6 @@ _FEWEST_ROWS, _MOST_ROWS = 500, 50_000
 _TRIANGLE_ROWS = 200
 _DENSITY_ROWS = 1000
 _NEIGHBOURS = 5
-_REFERENCES_AT_ONCE = 2**13
 
 
 @dataclass(frozen=True, eq=False)
@@ -177,29 +175,11 @@ def _nearest_others(
 ) -> Array:
     """Return the labels of each query's nearest rows, leaving the query itself out."""
     count = min(count, len(rows) - 1)
-    found = _nearest_among_many(space, queries.examples, rows.examples, count + 1, workers)
+    found = tiles.nearest(space, queries.examples, rows.examples, count + 1, workers).indices
     tiles.refuse_overflow(found[:, -1])
     is_itself = rows.numbers[found] == queries.numbers[:, None]
     is_itself[:, -1] |= ~is_itself.any(axis=1)  # Its copies may have crowded it out.
     return rows.labels[found[~is_itself]].reshape(-1, count)  # type: ignore[no-any-return]
-
-
-def _nearest_among_many(
-    space: Space[Any], queries: Examples, references: Examples, count: int, workers: Workers
-) -> Array:
-    """Return the indices of ``tiles.nearest``, from a search of one run of references at a time.
-
-    Searched whole, a million references leave room in a block for one query, and so are read from
-    memory once for each.
-    """
-    n_runs = math.ceil(len(references) / _REFERENCES_AT_ONCE)
-    distances, indices = [], []
-    for start, stop in pairwise(len(references) * run // n_runs for run in range(n_runs + 1)):
-        found = tiles.nearest(space, queries, references.take(slice(start, stop)), count, workers)
-        distances.append(found.distances)
-        indices.append(np.where(found.indices < 0, -1, found.indices + start))
-    best = np.hstack(distances).argsort(axis=1, kind="stable")[:, :count]
-    return np.take_along_axis(np.hstack(indices), best, axis=1)
 
 
 def _suspects(space: Space[Any], rows: Rows, workers: Workers) -> tuple[Array, Array]:

@@ -39,8 +39,10 @@ def test_a_coreset_that_cannot_converge_warns_and_claims_no_margin(subject):
 
 
 @over(lambda each: has_kernel(each, "poly") and each.kind is fp.SpanClassifier, crossed=True)
-def test_the_span_rule_ends_where_the_svms_cannot_converge(subject):
-    assert np.isfinite(subject.fit(FAR, TURNS, gamma=1).decision_function(FAR)).all()
+def test_the_span_rule_refuses_values_whose_squares_overflow(subject):
+    with pytest.raises(ValueError, match=r"overflow.*Rescale"):
+        subject.fit(FAR, TURNS, gamma=1)
+    assert np.isfinite(subject.fit(FAR, TURNS, gamma="auto").decision_function(FAR)).all()
 
 
 @over(

@@ -4,8 +4,8 @@ import math
 from fractions import Fraction
 from typing import NamedTuple
 
-from fewpoints.bounds.arguments import check_count, log_risk_of
-from fewpoints.spaces.parameters import is_number, not_negative, positive, share
+from fewpoints.bounds.risk import log_risk_of
+from fewpoints.spaces.parameters import check_count, is_number, not_negative, positive, share
 
 
 class CoresetSize(NamedTuple):

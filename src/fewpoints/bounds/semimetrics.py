@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from fractions import Fraction
 from typing import Any, NamedTuple
 
-from fewpoints.bounds.arguments import check_count, log_risk_of
+from fewpoints.bounds.risk import log_risk_of
 from fewpoints.spaces import make_space
-from fewpoints.spaces.parameters import not_negative, positive, share
+from fewpoints.spaces.parameters import check_count, not_negative, positive, share
 
 # The lower bound is proven from this density constant up.
 _LEAST_CONSTANT = 65

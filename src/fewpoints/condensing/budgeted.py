@@ -101,7 +101,9 @@ class _Learner:
         # Each batch takes passes over all rows, which only costly distances would outweigh.
         step = min(max(count // 8, min(int(30 / self._values.cost), n_rows // 500), 1), _BATCH)
         room = min(count, _BATCH + step)
-        offers = swap.Offers(np.zeros(room, np.intp), np.empty((room, n_rows), np.float32), np.arange(0))
+        offers = swap.Offers(
+            np.zeros(room, np.intp), np.empty((room, n_rows), np.float32), np.arange(0)
+        )
         for done in range(0, count, step):
             new = self._drawn(min(step, count - done))
             free = np.setdiff1d(np.arange(room), offers.places)[: len(new)]
@@ -119,7 +121,9 @@ class _Learner:
         missed = swap.missed_by_slot(search, softness)
 
         def tried(places: Array, is_trial: bool = True) -> Array:
-            return swap.try_swaps(search, offers._replace(places=places), softness, missed, is_trial)
+            return swap.try_swaps(
+                search, offers._replace(places=places), softness, missed, is_trial
+            )
 
         n_tasks = min(len(offers.places) * len(self._rows) // _PAIRS_FOR_A_TASK + 1, 8)
         parts = np.array_split(offers.places, n_tasks)
@@ -138,8 +142,6 @@ class _Learner:
             votes = np.bincount(search.labels[is_copy], search.weights[is_copy], labels.max() + 1)
             rivals = labels[is_copy[search.kept[slots]]]
             stays[place] = votes[labels[place]] >= votes[rivals].max(initial=0)
-        # No class may vanish.
-        stays[best_of_each(labels, ~stays)] = True
         return search.kept[slots[stays]]  # type: ignore[no-any-return]
 
     def judge(self, split: Split) -> Trial:
@@ -157,10 +159,8 @@ def choose_within(
     # Beside the kept rows' distances, a few batches of candidates' are held.
     row_bytes = 4 * (budget.size + 3 * min(_BATCH, 4 * budget.size)) + 100
     rows = budgets.working_sample(sample, budget, row_bytes)
-    values, split = (
-        RawValues(sample.space, rows.examples, rows.tag_order, sample.workers),
-        Split(rows),
-    )
+    values = RawValues(sample.space, rows.examples, rows.tag_order, sample.workers)
+    split = Split(rows)
     learner = _Learner(rows, values, split.training_weights, budget.size)
     learner.put(best_of_each(rows.labels, rows.tags))
     stages, trials = [], []

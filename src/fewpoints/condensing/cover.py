@@ -58,7 +58,7 @@ class Covers:
             return self._measure(margin) if margin < self._too_wide else None
         wider = self._graphs[min(each for each in self._graphs if each >= margin)]
         graph = [Edges(*_shorter(*edges, margin)) for edges in wider]
-        if sum(map(_size, self._graphs.values())) + _size(graph) <= 1.25 * MOST_EDGES:
+        if sum(map(count_edges, self._graphs.values())) + count_edges(graph) <= 1.25 * MOST_EDGES:
             self._graphs[margin] = graph
         return graph
 
@@ -90,7 +90,7 @@ class Covers:
             removed = _minimum_cut(first, second, self._labels == 0, self._weights)
 
 
-def _size(graph: list[Edges]) -> int:
+def count_edges(graph: list[Edges]) -> int:
     return sum(len(edges.first) for edges in graph)
 
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewpoints.compiled.jit import Array, inlined, kernel
+from fewpoints.compiled.jit import Array, compact, inlined, kernel
 from fewpoints.compiled.lanes import bits_not_above, lane_count, load, lowest_bit, where_less
 from fewpoints.spaces.base import Index
 
@@ -98,24 +98,41 @@ def place(
     label, old_label = labels[candidate], kept_labels[slot]
     kept[slot], kept_labels[slot] = candidate, label
     rows = np.empty(len(labels), np.intp)
-    count = _within_reach(search, column, label, rows)
-    if old_label >= 0:
-        rows = np.concatenate((rows[:count], rows))
-        count += _within_reach(search, columns[slot], old_label, rows[count:])
+    n_orphans = _within_reach(search, columns[slot], old_label, rows) if old_label >= 0 else 0
     for row in range(len(labels)):
         columns[slot, row] = column[row]
-    for row in rows[:count]:
-        _account(search, missed, row, softness, -1.0)
-        for side in range(2):
-            if slots[row, side, 0] == slot or slots[row, side, 1] == slot:
-                distances[row, side, 0] = distances[row, side, 1] = _FAR
-                slots[row, side, 0] = slots[row, side, 1] = -1
-                for other in range(len(kept)):
-                    if kept[other] >= 0 and (kept_labels[other] != labels[row]) == side:
-                        _offer(distances, slots, row, side, columns[other, row], other)
-            elif (label != labels[row]) == side:
-                _offer(distances, slots, row, side, column[row], slot)
+    _rehome(search, rows[:n_orphans], old_label, missed, softness)
+    for row in rows[: _within_reach(search, column, label, rows)]:
+        side = int(labels[row] != label)
+        if slots[row, side, 0] != slot and slots[row, side, 1] != slot:
+            _account(search, missed, row, softness, -1.0)
+            _offer(distances, slots, row, side, column[row], slot)
             reach[side, row] = distances[row, side, 1]
+            _account(search, missed, row, softness, 1.0)
+
+
+@compact
+def _rehome(search: Search, rows: Array, label: int, missed: Array, softness: float) -> None:
+    """Find anew the rows' two nearest, on the side where a prototype of that class has gone."""
+    labels, _, kept, kept_labels, columns, distances, slots, reach = search
+    own_labels, bars = np.empty(len(rows), np.intp), np.empty(len(rows), np.float32)
+    for at, row in enumerate(rows):
+        _account(search, missed, row, softness, -1.0)
+        side = int(labels[row] != label)
+        own_labels[at], bars[at] = labels[row], _FAR
+        distances[row, side, 0] = distances[row, side, 1] = _FAR
+        slots[row, side, 0] = slots[row, side, 1] = -1
+    # With the rows innermost, the reads of a column do not wait for each other.
+    for slot in range(len(kept) if len(rows) else 0):
+        column, other_label = columns[slot], kept_labels[slot]
+        for at in range(len(rows) if kept[slot] >= 0 else 0):
+            distance = column[np.uintp(rows[at])]
+            is_other = own_labels[at] != other_label
+            if (distance < bars[at]) & (is_other == (own_labels[at] != label)):
+                _offer(distances, slots, rows[at], int(is_other), distance, slot)
+                bars[at] = distances[rows[at], int(is_other), 1]
+    for at, row in enumerate(rows):
+        reach[int(labels[row] != label), row] = bars[at]
         _account(search, missed, row, softness, 1.0)
 
 
@@ -168,7 +185,13 @@ def price(
             seen[4, at], seen[5, at] = column[row], weights[row] * (1.0 - 2.0 * side)
         for at in range(len(run)):
             effects[0, at], effects[1, at], effects[2, at] = _effects(
-                seen[0, at], seen[1, at], seen[2, at], seen[3, at], seen[4, at], seen[5, at], softness
+                seen[0, at],
+                seen[1, at],
+                seen[2, at],
+                seen[3, at],
+                seen[4, at],
+                seen[5, at],
+                softness,
             )
         for at in range(len(run)):
             row = np.uintp(run[at])
@@ -180,7 +203,13 @@ def price(
 
 @inlined
 def _effects(
-    first: float, second: float, across: float, beyond: float, new: float, weight: float, softness: float
+    first: float,
+    second: float,
+    across: float,
+    beyond: float,
+    new: float,
+    weight: float,
+    softness: float,
 ) -> tuple[float, float, float]:
     """Return what a new prototype does to a row's loss, and to how it would miss its nearest.
 
@@ -203,7 +232,8 @@ def try_swaps(
     A trial changes nothing, so several can run at once.
     """
     kept, kept_labels = search.kept, search.kept_labels
-    rows, shortfalls = np.empty(len(search.labels), np.intp), np.full(len(offers.places), np.inf)
+    rows = np.empty(len(search.labels), np.intp)
+    shortfalls = np.full(len(offers.places), np.inf)
     sizes = np.zeros(search.labels.max() + 1, np.intp)
     for label in kept_labels:
         sizes[label] += label >= 0
@@ -215,7 +245,11 @@ def try_swaps(
         for slot in range(len(kept)):
             is_kept |= kept[slot] == candidate
             leaves_its_class_a_row = sizes[kept_labels[slot]] > 1 or kept_labels[slot] == label
-            if kept[slot] >= 0 and leaves_its_class_a_row and (best < 0 or after[slot] < after[best]):
+            if (
+                kept[slot] >= 0
+                and leaves_its_class_a_row
+                and (best < 0 or after[slot] < after[best])
+            ):
                 best = slot
         if best >= 0 and not is_kept:
             shortfalls[turn] = change + after[best]
@@ -229,7 +263,8 @@ def try_swaps(
 @kernel
 def add_best(search: Search, candidates: Array, block: Array, softness: float, count: int) -> None:
     """Fill that many free slots, each with the best of its own share of the candidates."""
-    missed, rows = np.zeros(len(search.kept) + 1), np.empty(len(search.labels), np.intp)
+    missed = np.zeros(len(search.kept) + 1)
+    rows = np.empty(len(search.labels), np.intp)
     slot = 0
     for turn in range(count):
         best, least = turn, np.inf

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import check_random_state
 
-from fewpoints.datasets.arguments import check_size
+from fewpoints.spaces.parameters import check_count
 
 Labelled = tuple[Any, NDArray[Any]]
 
@@ -16,7 +16,7 @@ _CORNERS = {"triangle": 3, "square": 4, "ring": 24}
 
 
 def _draw_classes(n: int, count: int, random: np.random.RandomState) -> NDArray[Any]:
-    return random.randint(count, size=check_size("n", n, lowest=1))
+    return random.randint(count, size=check_count("n", n, lowest=1))
 
 
 def shaped_series(n: int = 1500, random_state: Any = None) -> Labelled:

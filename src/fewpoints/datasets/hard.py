@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import check_random_state
 
-from fewpoints.datasets.arguments import check_size
-from fewpoints.spaces.parameters import share
+from fewpoints.spaces.parameters import check_count, share
 
 
 def coreset_lower_bound(n_points: int, epsilon: float = 0.5) -> NDArray[Any]:
@@ -35,7 +34,7 @@ def coreset_lower_bound(n_points: int, epsilon: float = 0.5) -> NDArray[Any]:
     >>> len(geometry.polytope_distance(coreset_lower_bound(20), epsilon=0.5).support)
     20
     """
-    n_points = check_size("n_points", n_points, lowest=2)
+    n_points = check_count("n_points", n_points, lowest=2)
     pull = math.sqrt(share("epsilon", epsilon))
     return pull * np.eye(n_points) + (1 - pull) / n_points
 
@@ -63,7 +62,7 @@ class FiniteDistribution:
 
     def sample(self, n: int, random_state: Any = None) -> tuple[NDArray[Any], NDArray[Any]]:
         """Return X and y for n independent draws."""
-        n = check_size("n", n, lowest=0)
+        n = check_count("n", n, lowest=0)
         drawn = check_random_state(random_state).choice(len(self.labels), n, p=self.probabilities)
         return self.points[drawn], self.labels[drawn]
 
@@ -106,8 +105,8 @@ def hard_distribution(
     >>> hard.error(model) > bounds.error_floor(1000, 200).error
     True
     """
-    n_light = check_size("density_constant", density_constant, lowest=2) - 1
-    n = check_size("n", n, lowest=math.ceil(n_light / 4))
+    n_light = check_count("density_constant", density_constant, lowest=2) - 1
+    n = check_count("n", n, lowest=math.ceil(n_light / 4))
     # Labels must not follow a sample that is drawn with the same seed.
     random = np.random.default_rng(check_random_state(random_state).randint(2**31 - 1, size=4))
     probabilities = np.append(1 - n_light / (4 * n), np.full(n_light, 1 / (4 * n)))

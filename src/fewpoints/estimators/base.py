@@ -112,7 +112,9 @@ class KeptRowsClassifier(Certified, KeptRows):
             require_weight(weights)
         ignored = Counter(classes[codes[is_given & (weights == 0)]].tolist())
         if len(present := np.flatnonzero(weights)) < len(examples):
-            examples, codes, weights = examples.take(present), codes[present], weights[present]
+            examples = examples.take(present)
+            codes = codes[present]
+            weights = weights[present]
         has_rows = np.bincount(codes, minlength=len(classes)) > 0
         tags = draw_tags(len(present), random)
         rows = Rows(examples, (np.cumsum(has_rows) - 1)[codes], tags, weights, present)

@@ -72,5 +72,6 @@ class Condenser(BaseEstimator):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags, tags.target_tags.required = get_tags(self._selector()).input_tags, True
+        tags.input_tags = get_tags(self._selector()).input_tags
+        tags.target_tags.required = True
         return tags

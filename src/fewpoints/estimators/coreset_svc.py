@@ -178,7 +178,8 @@ class CoresetSVC(KernelMachine):
             )
 
         settings, n_choices = _on_grid(self._given_settings(), sample)
-        space, n_pairs = make_kernel(settings), len(classes) * (len(classes) - 1) // 2
+        space = make_kernel(settings)
+        n_pairs = len(classes) * (len(classes) - 1) // 2
         space.require_symmetric(sample.some_examples())
         anchors = sample.fetch(sample.first_tags(_ANCHORS))
         centre = space.centred(anchors.examples.take(slice(1)), anchors.examples)[1]
@@ -219,7 +220,8 @@ class CoresetSVC(KernelMachine):
 
     def _count(self, sample: Sample, counted: Array, has_margins: bool) -> Evidence:
         """Count the rows that the model depends on or gets wrong."""
-        rows, model = sample.fetch(counted), self if sample.is_whole else shipped(self)
+        rows = sample.fetch(counted)
+        model = self if sample.is_whole else shipped(self)
 
         def answer(examples: Examples) -> Array:
             return model.classes_.searchsorted(model._predict(examples))
@@ -237,7 +239,7 @@ class CoresetSVC(KernelMachine):
             warnings.warn(
                 f"The search ended short of epsilon={self.epsilon:g}; margin_ shows how far it "
                 "got. Scale the data, or use a lower C or a larger epsilon."
-                + (" The corrective variant gets further." * (self.variant != "corrective")),
+                + ("" if self.variant == "corrective" else " The corrective variant gets further."),
                 ConvergenceWarning,
                 stacklevel=3,
             )

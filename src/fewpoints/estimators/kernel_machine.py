@@ -10,7 +10,7 @@ from scipy import sparse
 from fewpoints.compiled.jit import Array
 from fewpoints.estimators.base import KeptRowsClassifier
 from fewpoints.estimators.kept_rows import declare_kernel
-from fewpoints.margins.one_vs_one import class_pairs
+from fewpoints.margins.one_vs_one import pair_number
 from fewpoints.scans.decisions import Decisions, ranked
 from fewpoints.scans.workers import Workers
 from fewpoints.spaces import Examples
@@ -48,10 +48,10 @@ class KernelMachine(KeptRowsClassifier):
 
     def _finish(self, centre: Array | None) -> None:
         """Build the predictor. The fit saw the rows less the centre, if there is one."""
+        self._decisions = self._new_decisions()
         if centre is not None:
             at_centre = self._decide(Dense(centre[None]), np.ravel, False)
-            self._intercepts = 2 * self._intercepts - at_centre
-        self._decisions = self._new_decisions()
+            self._intercepts = self._decisions.intercepts = 2 * self._intercepts - at_centre
 
     def _decide(self, queries: Examples, digest: Callable[[Array], Array], coarse: bool) -> Array:
         with Workers(self.n_jobs, self._searcher[0].threaded) as workers:
@@ -112,11 +112,9 @@ class KernelMachine(KeptRowsClassifier):
         if not sparse.issparse(vectors):
             vectors = space.centred(kept, kept)[0].values
         owners = np.repeat(np.arange(len(self.classes_)), self.n_support_)
-        pairs = np.zeros((len(self.classes_),) * 2, np.intp)
-        for number, (first, second) in enumerate(class_pairs(len(self.classes_))):
-            pairs[first, second] = pairs[second, first] = number
         rivals, rows = self._weights.nonzero()
-        places = pairs[owners[rows], rivals + (rivals >= owners[rows])], rows
+        others = rivals + (rivals >= owners[rows])
+        places = pair_number(owners[rows], others, len(self.classes_)), rows
         shape = len(self._intercepts), len(owners)
         normals = (
             sparse.csr_array((self._sign * self._weights[rivals, rows], places), shape) @ vectors

@@ -23,8 +23,9 @@ class PrototypeClassifier(NearestRule):
     ----------
     n_prototypes : int, float or "auto", default="auto"
         The most rows to keep, over all classes: a count, or a fraction that is rounded down.
-        Every class gets at least one. "auto" takes the smallest size that does as well as
-        any on held-out rows, up to a tenth of the rows and at most 1,000.
+        Every class gets at least one, unless equal rows of another outvote it. "auto" takes
+        the smallest size that does as well as any on held-out rows, up to a tenth of the rows
+        and at most 1,000.
     metric : str or callable, default="euclidean"
         As in :func:`fewpoints.pairwise`. No triangle inequality is needed.
     metric_params : dict, optional
@@ -80,7 +81,8 @@ class PrototypeClassifier(NearestRule):
         self.verbose = verbose
 
     def _choose(self, sample: Sample) -> Choice:
-        n_classes, n_bytes = len(sample.sizes), positive("cache_size", self.cache_size) * 1e6
+        n_classes = len(sample.sizes)
+        n_bytes = positive("cache_size", self.cache_size) * 1e6
         budget = Budget.of(self.n_prototypes, len(sample), n_classes, n_bytes)
         if budget.size < n_classes:
             raise ValueError(
@@ -89,7 +91,9 @@ class PrototypeClassifier(NearestRule):
             )
         with progress_bar(self.verbose, f"Fitting {len(sample):,} rows", 1) as show:
             chosen, trials = choose_within(sample, budget, lambda share: show(0, share))
-            kept, space, workers = sample.fetch(chosen.tags), sample.space, sample.workers
+            kept = sample.fetch(chosen.tags)
+            space = sample.space
+            workers = sample.workers
             errors = count_mistakes(
                 sample,
                 lambda rows: kept.labels[tiles.nearest_index(space, rows, kept.examples, workers)],

@@ -196,7 +196,8 @@ class SpanClassifier(KeptRowsClassifier):
             gamma: float | None = similarity.scale_gamma(some, sample.over_examples)
         else:
             gamma = _number_or_none("gamma", self.gamma)
-        given, is_greedy = (gamma, _number_or_none("C", self.C)), self.selection == "greedy"
+        given = (gamma, _number_or_none("C", self.C))
+        is_greedy = self.selection == "greedy"
         budget = Budget.of(self.n_prototypes, len(sample), len(classes), n_bytes)
         with progress_bar(self.verbose, f"Fitting {len(sample):,} rows", 1) as show:
             found = fit_span(

@@ -168,7 +168,8 @@ class SVC(KernelMachine):
         caps = np.where(weights > 0, float(self.C), 0) * weights
 
         settings = settings.resolved(examples)
-        space, n_pairs = make_kernel(settings), len(classes) * (len(classes) - 1) // 2
+        space = make_kernel(settings)
+        n_pairs = len(classes) * (len(classes) - 1) // 2
         space.require_symmetric(examples)
         centred, centre = space.centred(examples, examples)
         with (

@@ -55,7 +55,7 @@ def _sighted(
     places = values.searchsorted(own).clip(max=len(values) - 1)
     digest = int(space.identify(rows, kept, False).sum())
     # An object may be known by its address, which a new one can take over unless it is kept.
-    lowest = values[: _SKETCHED * (space.takes != "objects")].copy()
+    lowest = values[: 0 if space.takes == "objects" else _SKETCHED].copy()
     seen = Sighting(len(rows), digest, counts[places] * (values[places] == own), lowest)
     some = values % np.uint64(step) == 0
     return seen, values[some], counts[some]

@@ -7,6 +7,7 @@ import zipfile
 import zlib
 from collections.abc import Sequence
 from typing import Any
+from zipfile import ZIP_DEFLATED, ZIP_STORED
 
 import numpy as np
 
@@ -59,10 +60,17 @@ def write(path: FilePath, content: dict[str, Any], arrays: Sequence[Array]) -> N
         "The model", sum(sizes) + len(text) + _PREAMBLE * (len(sizes) + 1), len(text) + _PREAMBLE
     )
     members = {f"array_{position}": array for position, array in enumerate(arrays)}
-    with replacing(path) as file:
-        np.savez_compressed(
-            file, allow_pickle=False, header=np.frombuffer(text, np.uint8), **members
-        )
+    with replacing(path) as file, zipfile.ZipFile(file, "w", compresslevel=1) as archive:
+        for name, array in ({"header": np.frombuffer(text, np.uint8)} | members).items():
+            archive.compression = ZIP_DEFLATED if _shrinks_well(array) else ZIP_STORED
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, array, allow_pickle=False)
+
+
+def _shrinks_well(array: Array) -> bool:
+    """Tell whether packing repays its time. It takes fifty times as long on measured floats."""
+    some = array.flat[array.size // 2 : array.size // 2 + 2048].tobytes()
+    return array.nbytes > 4096 and len(zlib.compress(some, 1)) < len(some) / 3
 
 
 def read(path: FilePath) -> tuple[dict[str, Any], list[Array]]:

@@ -14,10 +14,11 @@ from fewpoints.estimators.certificate import Evidence
 from fewpoints.estimators.condensed import CondensedClassifier
 from fewpoints.estimators.coreset_svc import CoresetSVC
 from fewpoints.estimators.kept_rows import KeptRows
+from fewpoints.estimators.margin_projection import MarginProjection
 from fewpoints.estimators.nearest_rule import MetricSettings, NearestRule
-from fewpoints.estimators.projections import MarginProjection, SpanProjection
 from fewpoints.estimators.prototype import PrototypeClassifier
 from fewpoints.estimators.span import SpanClassifier
+from fewpoints.estimators.span_projection import SpanProjection
 from fewpoints.estimators.svc import SVC
 from fewpoints.estimators.table import TableClassifier
 from fewpoints.estimators.table_encoder import TableEncoder
@@ -82,7 +83,8 @@ def _describe(model: Any, arrays: list[Array]) -> dict[str, Any]:
     if type(model) not in _ESTIMATORS:
         raise TypeError(f"save takes a fitted {', '.join(_BY_NAME)}, not a {name}.")
     check_is_fitted(model)
-    params, header = model.get_params(deep=False), dict[str, Any](estimator=name)
+    params = model.get_params(deep=False)
+    header = dict[str, Any](estimator=name)
     if isinstance(params.get("class_weight"), Mapping):
         params["class_weight"] = dict(model.class_weight)
     if isinstance(params.get("random_state"), np.random.RandomState):
@@ -148,22 +150,22 @@ def load(path: FilePath, *, metric: Any = None, kernel: Any = None, prototypes: 
     header, arrays = model_archive.read(path)
     try:
         model = _rebuild(header, arrays)
-        core, own = getattr(model, "estimator_", model), header.get("classifier", header)
-        stored, numbers = unpack(own.get("prototypes"), arrays), own.get("kernel_numbers", ())
+        core = getattr(model, "estimator_", model)
+        own = header.get("classifier", header)
+        stored = unpack(own.get("prototypes"), arrays)
+        numbers = own.get("kernel_numbers", ())
     except DAMAGE as error:
         raise damaged(path, error) from None
-    compares_by, given = own.get("compares_by"), {"metric": metric, "kernel": kernel}
+    compares_by = own.get("compares_by")
+    given = {"metric": metric, "kernel": kernel}
     for name, function in given.items():
         if function is not None and name != compares_by:
             raise ValueError(f"The model in {path} has no {name}, so {name}= does not apply.")
         if function is not None and not callable(function):
             raise ValueError(f"{name}= brings back a callable; a named {name} is in the file.")
     if isinstance(core, KeptRows):
-        setattr(
-            core,
-            compares_by,
-            _one_of(getattr(core, compares_by), given[compares_by], compares_by, path),
-        )
+        comparison = _one_of(getattr(core, compares_by), given[compares_by], compares_by, path)
+        setattr(core, compares_by, comparison)
         _restore_kept(core, numbers, _one_of(stored, prototypes, "prototypes", path), path)
     if isinstance(model, TableClassifier):
         model.estimator = clone(core)

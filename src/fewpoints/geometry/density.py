@@ -9,7 +9,6 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from fewpoints import bounds
-from fewpoints.bounds.arguments import check_count
 from fewpoints.compiled.jit import Array
 from fewpoints.errors import renumbered
 from fewpoints.geometry.measures import opened
@@ -19,6 +18,7 @@ from fewpoints.scans.sample import draw_tags
 from fewpoints.scans.workers import Workers
 from fewpoints.spaces import Examples, Space
 from fewpoints.spaces.lane_blocks import Sequences
+from fewpoints.spaces.parameters import check_count
 from fewpoints.spaces.vectors import Dense, Sparse
 
 _MOST_ROWS = 5000

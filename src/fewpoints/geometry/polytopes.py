@@ -130,7 +130,8 @@ def polytope_distance(
     space, examples, count = open_kernel(KernelSettings(kernel, gamma, degree, coef0), P, Q)
     with Workers(n_jobs, space.threaded) as workers:
         require_definite(space, examples, workers)
-        arithmetic, rounding = space.arithmetic(examples, "exact"), space.rounding(examples)
+        arithmetic = space.arithmetic(examples, "exact")
+        rounding = space.rounding(examples)
         if Q is None:
             # Gilbert starts from the shortest point.
             lengths = np.append(space.lengths(examples), 0)

@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 from scipy import optimize, sparse
 
-from fewpoints.bounds.arguments import check_count
 from fewpoints.compiled.jit import Array
-from fewpoints.condensing.cover import Covers
+from fewpoints.condensing.cover import Covers, count_edges
 from fewpoints.geometry.measures import opened
 from fewpoints.labels import encode_labels
 from fewpoints.scans.sample import Rows
-from fewpoints.spaces.parameters import positive
+from fewpoints.spaces.parameters import check_count, positive
 
 # With more than two classes the problem is NP-hard. Ctrl-C cannot end the attempt, so it is brief.
 _MOST_EDGES_TO_SOLVE, _MOST_SECONDS = 3000, 0.9
@@ -76,7 +75,7 @@ def separation(
         # A matching of this size is among the edges, so it already shows if they are too many.
         if at_least < min(removed.sum(), _MOST_EDGES_TO_SOLVE):
             graph = covers.graph(margin) or []
-            if 0 < sum(len(edges.first) for edges in graph) <= _MOST_EDGES_TO_SOLVE:
+            if 0 < count_edges(graph) <= _MOST_EDGES_TO_SOLVE:
                 ends = np.concatenate([np.column_stack(edges[:2]) for edges in graph])
                 removed, at_least = _by_branching(ends, removed, at_least)
     return Separation(np.sort(order[removed]), at_least, bool(at_least == removed.sum()))

@@ -18,6 +18,7 @@ polytopes       the same with no caps, on few rows: the distance between hulls
 hulls           all rows along one direction, with proven bounds
 thinning        the same guarantee from fewer vectors
 coreset         one such search for each two classes
+coreset_vote    all of those as one model, within a cap on its rows
 ==============  =================================================================
 
 The ``span`` files fit the other kind of rule: on a budget of rows, with no dual problem.

@@ -34,11 +34,9 @@ def survey(residuals: Array, weights: Array, low: Array, high: Array) -> tuple[f
     """Return the violation, and the level."""
     top, bottom, total, n_free = -np.inf, np.inf, 0.0, 0
     for row in range(len(weights)):
-        residual, may_rise, may_fall = (
-            residuals[row],
-            weights[row] < high[row],
-            weights[row] > low[row],
-        )
+        residual = residuals[row]
+        may_rise = weights[row] < high[row]
+        may_fall = weights[row] > low[row]
         top = max(top, residual if may_rise else -np.inf)
         bottom = min(bottom, residual if may_fall else np.inf)
         total += residual * (may_rise and may_fall)  # This also passes on any NaN.

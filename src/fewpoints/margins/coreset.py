@@ -64,7 +64,8 @@ class Classes:
             require_finite(lengths)
             return _encoded(shard, arithmetic), lengths, shard.examples.fingerprints()
 
-        self._shards, self.first_tags = sample.shards.derive(describe), sample.first_of_each_class()
+        self._shards = sample.shards.derive(describe)
+        self.first_tags = sample.first_of_each_class()
 
     def _fetch(self, tags: Array) -> Rows:
         return _encoded(self._sample.fetch(tags), self._arithmetic)
@@ -76,7 +77,9 @@ class Classes:
     def search(self, pair: Pair, aim: Aim, n_at_once: int = 1) -> Search:
         """Begin one of several searches that share the memory for kernel columns."""
         # A scan must not refer to this object, which would take the whole sample along.
-        arithmetic, workers, sign = self._arithmetic, self.workers, self.sign(pair)
+        arithmetic = self._arithmetic
+        workers = self.workers
+        sign = self.sign(pair)
         n_bytes = _COLUMN_BYTES / (n_at_once * len(self._shards))
 
         def begin(shard: tuple[Rows, Array, Array]) -> Projections:
@@ -184,7 +187,8 @@ def find_within(
     classes: Classes, aim: Aim, max_steps: int, most: int, progress: Progress
 ) -> list[Coreset]:
     """Search in step, sharing a budget of rows that all pairs together may pick."""
-    pairs, allowed = class_pairs(len(classes.first_tags)), set(classes.first_tags.tolist())
+    pairs = class_pairs(len(classes.first_tags))
+    allowed = set(classes.first_tags.tolist())
     aim = aim._replace(n_bytes=aim.n_bytes / min(len(pairs), 4))
     searches = [classes.search(pair, aim, len(pairs)) for pair in pairs]
 

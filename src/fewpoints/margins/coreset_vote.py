@@ -32,16 +32,17 @@ class Vote(NamedTuple):
     def of(cls, pairs: list[Coreset], sample: Sample) -> "Vote":
         kept = sample.fetch(np.unique(np.concatenate([each.support for each in pairs])))
         counted = np.unique(np.concatenate([each.counted for each in pairs]))
-        tags, kept = kept.tags, kept.take(kept.labels.argsort(kind="stable"))
-        labels, order, n_classes = kept.labels, kept.tag_order, len(sample.sizes)
+        tags = kept.tags
+        kept = kept.take(kept.labels.argsort(kind="stable"))
+        labels = kept.labels
+        order = kept.tag_order
+        n_classes = len(sample.sizes)
         weights = np.zeros((n_classes - 1, len(kept)))
         for each, (first, second) in zip(pairs, class_pairs(n_classes), strict=True):
             places = order[tags.searchsorted(each.support)]
             weights[np.where(labels[places] == first, second - 1, first), places] = each.weights
-        counts, intercepts = (
-            np.bincount(labels, minlength=n_classes),
-            [each.intercept for each in pairs],
-        )
+        counts = np.bincount(labels, minlength=n_classes)
+        intercepts = [each.intercept for each in pairs]
         return cls(pairs, kept, counted, counts.astype(np.int32), weights, np.array(intercepts))
 
 
@@ -53,7 +54,8 @@ class Election:
 
     def _classes(self, sample: Sample) -> Classes:
         kernel, form = self._kernel, sample.fetch(sample.first_tags(1)).examples
-        arithmetic, rounding = kernel.arithmetic(form, "exact"), kernel.rounding(form)
+        arithmetic = kernel.arithmetic(form, "exact")
+        rounding = kernel.rounding(form)
         return Classes(sample, arithmetic, rounding, lambda some: kernel.lengths(some.examples))
 
     def unlimited(self) -> Vote:
@@ -76,7 +78,8 @@ class Election:
     def by_first_rows(self, most: int) -> Vote:
         """Fit that many rows alone: the first of each class, and then the first of all."""
         sample = self._sample
-        firsts, others = sample.first_of_each_class(), sample.first_tags(most)
+        firsts = sample.first_of_each_class()
+        others = sample.first_tags(most)
         some = np.append(firsts, others[~np.isin(others, firsts)][: most - len(firsts)])
         few = Sample(self._kernel, sample.fetch(some), sample.workers)
         pairs = coreset.find(self._classes(few), self._aim, _MAX_STEPS, lambda *_: None)
@@ -91,14 +94,14 @@ class Election:
         worse than chance.
         """
         searched = self.by_search(most)
-        if all(each.lower > 0 for each in searched.pairs) or any(
-            each.touches for each in searched.pairs
-        ):
+        has_margins = all(each.lower > 0 for each in searched.pairs)
+        if has_margins or any(each.touches for each in searched.pairs):
             return searched
         return min(searched, self.by_first_rows(most), key=self._error)
 
     def _error(self, vote: Vote) -> float:
-        kernel, workers, rule = self._kernel, self._sample.workers, (vote.kept.examples, *vote[3:])
+        kernel, workers = self._kernel, self._sample.workers
+        rule = vote.kept.examples, vote.n_support, vote.weights, vote.intercepts
         return count_mistakes(
             self._sample, lambda examples: Decisions(kernel, *rule).winners(examples, workers)
         ).weight

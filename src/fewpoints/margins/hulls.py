@@ -133,7 +133,8 @@ def _margins(
     least, shortfalls = bars.copy(), np.empty(len(listed.tags) - size)
     is_nearest = np.empty(len(shortfalls), np.bool_)
     for row in range(size, len(listed.tags)):
-        side, margin = int(listed.signs[row] < 0), margin_of(listed, row, error)
+        side = int(listed.signs[row] < 0)
+        margin = margin_of(listed, row, error)
         shortfalls[row - size], is_nearest[row - size] = bars[side] - margin, margin < least[side]
         least[side] = min(least[side], margin)
     return (least[0], least[1]), shortfalls, is_nearest

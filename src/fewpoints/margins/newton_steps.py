@@ -155,7 +155,8 @@ def _extend(
     for place in range(size):
         factor[place, size] = work[place]
         rest -= work[place] * work[place]
-    factor[size, size], basis[size] = math.sqrt(max(abs(rest), ridge * whole)), row
+    factor[size, size] = math.sqrt(max(abs(rest), ridge * whole))
+    basis[size] = row
     return float(rest / whole)
 
 
@@ -171,7 +172,5 @@ def _remove(factor: Array, basis: Array, size: int, gone: int) -> None:
         cosine, sine = factor[i, i] / length, factor[i + 1, i] / length
         for j in range(np.uintp(i), np.uintp(size - 1)):
             upper, lower = factor[i, j], factor[i + 1, j]
-            factor[i, j], factor[i + 1, j] = (
-                cosine * upper + sine * lower,
-                cosine * lower - sine * upper,
-            )
+            factor[i, j] = cosine * upper + sine * lower
+            factor[i + 1, j] = cosine * lower - sine * upper

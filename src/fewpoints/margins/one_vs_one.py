@@ -51,6 +51,12 @@ def class_pairs(n_classes: int) -> list[Pair]:
     return list(combinations(range(n_classes), 2))
 
 
+def pair_number(one: Any, other: Any, n_classes: int) -> Any:
+    """Return the place in ``class_pairs`` of two classes, or arrays of them, in either order."""
+    low, high = np.minimum(one, other), np.maximum(one, other)
+    return low * (2 * n_classes - 3 - low) // 2 + high - 1
+
+
 class _Training:
     """The rows in class order, and the answers so far."""
 
@@ -66,18 +72,20 @@ class _Training:
         progress: Progress,
     ) -> None:
         self._kernel, self._examples, self._order, self._edges = kernel, examples, order, edges
-        self._caps, self._limits, self._workers = np.minimum(caps[order], NO_CAP), limits, workers
+        self._caps = np.minimum(caps[order], NO_CAP)
+        self._limits = limits
+        self._workers = workers
         self._progress = progress
         self._encodings: dict[Precision, tuple[Arithmetic, Any]] = {}
         self._lock = threading.Lock()
-        self._numbers = {pair: number for number, pair in enumerate(class_pairs(len(edges) - 1))}
-        count, weights = len(self._numbers), np.zeros((len(edges) - 2, len(examples)))
+        self._n_classes = len(edges) - 1
+        n_pairs = math.comb(self._n_classes, 2)
         self.machines = Machines(
-            weights,
-            np.zeros(count),
-            np.zeros(count),
-            np.zeros(count, np.int32),
-            ["converged"] * count,
+            weights=np.zeros((self._n_classes - 1, len(examples))),
+            intercepts=np.zeros(n_pairs),
+            gaps=np.zeros(n_pairs),
+            n_steps=np.zeros(n_pairs, np.int32),
+            endings=["converged"] * n_pairs,
         )
 
     def _encoded(self, precision: Precision) -> tuple[Arithmetic, Any]:
@@ -98,27 +106,22 @@ class _Training:
         return sum(self._edges[c + 1] - self._edges[c] for c in classes)
 
     def oriented(self, pair: Pair) -> Pair:
-        """Put first the class whose first row comes first, so that names cannot matter.
-
-        Under an indefinite kernel LIBSVM's order is kept, to reach its local optimum.
-        """
+        """Put first the class whose first row comes first, so that names cannot matter."""
         first, second = sorted(pair)
         is_later = self._order[self._edges[first]] > self._order[self._edges[second]]
-        turns = is_later and self._kernel.positive_definite is not False
-        return (second, first) if turns else (first, second)
+        return (second, first) if is_later else (first, second)
 
     def _store(self, pairs: Array, weights: Array, results: Array) -> None:
         """Note some pairs' weights, and their intercepts, gaps and numbers of steps."""
         edges, machines = np.array(self._edges), self.machines
         first, second = pairs.T
-        sizes, signs = edges[first + 1] - edges[first], np.sign(second - first)
-        low, high = np.minimum(first, second), np.maximum(first, second)
-        numbers = low * (2 * len(edges) - 5 - low) // 2 + high - 1
+        sizes = edges[first + 1] - edges[first]
+        signs = np.sign(second - first)
+        numbers = pair_number(first, second, self._n_classes)
         which, places = weights.nonzero()
         is_first = places < sizes[which]
-        own, other = (
-            np.where(is_first, a[which], b[which]) for a, b in ((first, second), (second, first))
-        )
+        own = np.where(is_first, first[which], second[which])
+        other = np.where(is_first, second[which], first[which])
         rows = self._order[edges[own] + places - sizes[which] * ~is_first]
         machines.weights[other - (other > own), rows] = signs[which] * weights[which, places]
         machines.intercepts[numbers] = signs * results[:, 0]
@@ -132,13 +135,15 @@ class _Training:
         spans, start = {}, 0
         for c in classes:
             spans[c] = start, (start := start + self.size([c]))
-        places, (arithmetic, encoded) = self._places(classes), self._encoded("double")
+        places = self._places(classes)
+        arithmetic, encoded = self._encoded("double")
         rows = encoded.take(self._order[places])
         gram = kernel_block(arithmetic, rows, rows, self._workers)
         group = small_pairs.Group(gram, arithmetic.errors(rows), self._caps[places])
         table = np.array([spans[first] + spans[second] for first, second in pairs], np.intp)
         longest = 2 * max(stop - start for start, stop in spans.values())
-        weights, results = np.zeros((len(pairs), longest)), np.empty((len(pairs), 3))
+        weights = np.zeros((len(pairs), longest))
+        results = np.empty((len(pairs), 3))
         small_pairs.attempt(
             group, table, self._limits.tolerance, self._max_steps(0), weights, results
         )
@@ -151,7 +156,7 @@ class _Training:
         self._workers.hold_blas()
         places, tolerance = self._places(pair), self._limits.tolerance
         signs = np.repeat([1.0, -1.0], [self.size([c]) for c in pair])
-        number = self._numbers[min(pair), max(pair)]
+        number = int(pair_number(*pair, self._n_classes))
 
         def solve_in(precision: Precision) -> None:
             arithmetic, encoded = self._encoded(precision)
@@ -197,7 +202,8 @@ def train(
 ) -> Machines:
     """Fit every pair of classes. A row with a cap of zero is absent, but no whole class is."""
     present = np.flatnonzero(caps)
-    order, sizes = present[np.argsort(labels[present], kind="stable")], np.bincount(labels[present])
+    order = present[np.argsort(labels[present], kind="stable")]
+    sizes = np.bincount(labels[present])
     edges = [0, *np.cumsum(sizes).tolist()]
     training = _Training(kernel, examples, order, edges, caps, limits, workers, progress)
 

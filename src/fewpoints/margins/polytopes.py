@@ -105,7 +105,9 @@ class Search:
 
     def step(self, granted: Projected) -> None:
         """Pick some of the nominees, and move."""
-        before, shift, count = self.view.squared, self._shift, len(granted.tags)
+        before = self.view.squared
+        shift = self._shift
+        count = len(granted.tags)
         products = self.view.products
         if count:
             self.picked, order = self.gathered([self.picked.facts, granted])
@@ -137,8 +139,11 @@ class Search:
         """Find the nearest points of the picked rows' hulls, as a hard-margin SVM."""
         (rows, facts, ridge), hulls, scale = self.picked, self.hulls, 2 / self.view.squared
         problem = Problem(rows.examples, facts.signs, np.full(len(rows), np.inf), ridge)
-        tolerance, effort = self.aim.epsilon / 10, Effort(10**5 + 500 * len(rows), lambda _: None)
-        solver = Solver(problem, hulls.arithmetic, tolerance, effort, self.aim.n_bytes, hulls.workers)
+        tolerance = self.aim.epsilon / 10
+        effort = Effort(10**5 + 500 * len(rows), lambda _: None)
+        solver = Solver(
+            problem, hulls.arithmetic, tolerance, effort, self.aim.n_bytes, hulls.workers
+        )
         solver.weights, solver.residuals = scale * self.weights, facts.signs - scale * products
         solution = solver.solve()
         self.weights = solution.weights
@@ -157,7 +162,9 @@ class Search:
             ends = [ends[wider], away[wider]]
         places = np.array(sorted(set(ends)))
         two = self.picked.take(places)
-        gram, signs, products = self.hulls.gram(two), signs[places], products[places]
+        gram = self.hulls.gram(two)
+        signs = signs[places]
+        products = products[places]
         if self.aim.variant == "pairwise":
             keep, moved = 1.0, weights[places]
             limits = np.minimum(NO_CAP * signs, 0), np.maximum(NO_CAP * signs, 0)
@@ -166,10 +173,8 @@ class Search:
         else:
             # Gilbert: the point nearest the origin on the way from x to the best vertex.
             squared, overlap = self.view.squared, signs @ products
-            apart, gain = (
-                squared - 2 * overlap + signs @ gram[:, :2] @ signs,
-                max(squared - overlap, 0),
-            )
+            apart = squared - 2 * overlap + signs @ gram[:, :2] @ signs
+            gain = max(squared - overlap, 0)
             stride = gain / apart if gain < apart else float(gain > 0)
             keep, changes = 1 - stride, stride * signs
         self.weights = keep * weights
@@ -177,7 +182,8 @@ class Search:
         self._look((keep, two.rows, changes))
 
     def _recompute(self) -> None:
-        sizes, is_positive = np.abs(self.weights), self.picked.facts.signs > 0
+        sizes = np.abs(self.weights)
+        is_positive = self.picked.facts.signs > 0
         totals = sizes @ is_positive, sizes @ ~is_positive
         self.weights = self.weights / np.where(is_positive, *totals)
         self._look(None)
@@ -192,7 +198,8 @@ class Search:
         self._has_drifted = move is not None
         if shift := self._shift_needed():
             self._raise_ridge(shift)
-            self.view, self._has_drifted = self.hulls.look(self.picked, self.weights, count), False
+            self.view = self.hulls.look(self.picked, self.weights, count)
+            self._has_drifted = False
         # Each side's nearest row sets the lower bound, so it is counted even at the end.
         tolerance = math.inf if self.is_accurate else self.aim.epsilon * self.view.squared / 2
         self.nominees = self.view.nominees(tolerance)
@@ -201,7 +208,8 @@ class Search:
     def _shift_needed(self) -> float:
         """Return the ridge to add, if x is too short for the kernel's rounding or its flaws."""
         picked, view, squares = self.picked, self.view, self.weights * self.weights
-        is_soft, deficit = self.aim.C < math.inf, float(picked.ridge @ squares) - view.squared
+        is_soft = self.aim.C < math.inf
+        deficit = float(picked.ridge @ squares) - view.squared
         # With no ridge, a trace below zero may only be a kernel computed in float32.
         trace = 0 if is_soft else 1e-6 * (np.abs(self.weights) @ picked.facts.lengths) ** 2
         if deficit > 2 * view.slack + trace:

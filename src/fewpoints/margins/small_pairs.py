@@ -41,9 +41,11 @@ def attempt(
             n_free += low[place] < own[place] < high[place]
         if n_free <= _FEW_FREE:
             # Finishing exactly costs next to nothing, and leaves no trace of the path taken.
-            exactly, budget = max(tolerance * 1e-6, 1e-12), size * (2000.0 + 4 * n_steps)
+            exactly = max(tolerance * 1e-6, 1e-12)
+            budget = size * (2000.0 + 4 * n_steps)
             n_steps += newton_steps(block, exactly, budget, max_steps - n_steps)
-        (violation, level), noise = survey(residuals, own, low, high), noise_of(own, errors)
+        violation, level = survey(residuals, own, low, high)
+        noise = noise_of(own, errors)
         results[problem, 0] = level
         results[problem, 1] = duality_gap(residuals, own, low, high, level, noise)
         results[problem, 2] = n_steps if violation <= tolerance and noise <= tolerance else -1
@@ -57,23 +59,21 @@ def _block_of(group: Group, spans: Array, problem: int) -> tuple[Block, Array]:
     first, n_positive = spans[problem, 0], spans[problem, 1] - spans[problem, 0]
     size, skip = n_positive + spans[problem, 3] - spans[problem, 2], spans[problem, 2] - n_positive
     own = gram if size == len(gram) else np.zeros((size, size + -size % _WIDTH))
-    residuals, low, high, own_errors = (
-        np.empty(size),
-        np.empty(size),
-        np.empty(size),
-        np.empty(size),
-    )
+    residuals = np.empty(size)
+    low = np.empty(size)
+    high = np.empty(size)
+    own_errors = np.empty(size)
     for place in range(size):
         row, sign = (first + place, 1.0) if place < n_positive else (skip + place, -1.0)
         residuals[place] = sign
-        low[place], high[place] = min(sign * caps[row], 0.0), max(sign * caps[row], 0.0)
+        low[place] = min(sign * caps[row], 0.0)
+        high[place] = max(sign * caps[row], 0.0)
         # The trace added makes a weight that has run to NO_CAP count as noise.
         own_errors[place] = abs(gram[row, row]) * errors[row] + 1e6 / NO_CAP
         if size < len(gram):
             for other in range(np.uintp(n_positive)):
                 own[place, other] = gram[row, np.uintp(first) + other]
             for other in range(np.uintp(size - n_positive)):
-                own[place, np.uintp(n_positive) + other] = gram[
-                    row, np.uintp(spans[problem, 2]) + other
-                ]
+                column = np.uintp(spans[problem, 2]) + other
+                own[place, np.uintp(n_positive) + other] = gram[row, column]
     return Block(own, residuals, np.zeros(size), low, high), own_errors

@@ -103,7 +103,9 @@ class _Learner:
 
     def swap(self, most_distances: int, report: Callable[[float], None]) -> None:
         """Add some rows and drop as many, in turns, until that many distances would be passed."""
-        values, n_rows, size = self.basis.values, len(self.basis.rows), len(self.basis.kept)
+        values = self.basis.values
+        n_rows = len(self.basis.rows)
+        size = len(self.basis.kept)
         spare = min(math.ceil(size * _SWAP_SHARE), n_rows - size)
         # A turn measures each candidate against the rows, and the best against each other.
         needed = (_CANDIDATES_FOR_EACH + 1) * spare * n_rows + min(4 * spare + 16, n_rows) ** 2
@@ -176,13 +178,18 @@ def fit_span(
 
     ``given`` holds gamma and C, or None for each that is to be chosen.
     """
-    capacity, workers = budget.size + math.ceil(budget.size * _SWAP_SHARE), sample.workers
+    capacity = budget.size + math.ceil(budget.size * _SWAP_SHARE)
+    workers = sample.workers
     rows = budgets.working_sample(sample, budget, 10 * capacity + 24 * len(sample.sizes))
     # Classes are numbered by their first tags, so that names cannot affect even the rounding.
     codes = rows.tags[best_of_each(rows.labels, rows.tags)].argsort().argsort()
     rows, is_sampled = replace(rows, labels=codes[rows.labels]), len(rows) < len(sample)
-    values, split = RawValues(similarity.raw, rows.examples, rows.tag_order, workers), Split(rows)
-    (gamma, C), has_norm = given, similarity.has_norm(rows.examples, rows.tag_order)
+    values = RawValues(
+        similarity.raw, rows.examples, rows.tag_order, workers, not similarity.is_decay
+    )
+    split = Split(rows)
+    gamma, C = given
+    has_norm = similarity.has_norm(rows.examples, rows.tag_order)
     steps = [Setting(gamma=1.7, C=1)] if gamma is None and similarity.has_gamma else []
     steps += [Setting(gamma=1, C=5)] if C is None else []
     setting = Setting(

@@ -22,7 +22,9 @@ class Basis:
         shape = len(rows), capacity + 1 + -(capacity + 1) % WIDTH
         self._raw, self.features = np.zeros(shape, np.float32), np.zeros(shape, np.float32)
         self.features[:, 0] = 1
-        self.kept, self.means, self._gamma = np.zeros(0, np.intp), np.zeros(0), np.nan
+        self.kept = np.zeros(0, np.intp)
+        self.means = np.zeros(0)
+        self._gamma = np.nan
         self._probes = slice(None, None, len(rows) // 256 + 1)
 
     @property
@@ -31,10 +33,8 @@ class Basis:
 
     def add(self, new: Array) -> None:
         """Keep further rows."""
-        columns, examples = (
-            slice(1 + len(self.kept), 1 + len(self.kept) + len(new)),
-            self.rows.examples,
-        )
+        columns = slice(1 + len(self.kept), 1 + len(self.kept) + len(new))
+        examples = self.rows.examples
         self.values.of(examples, examples.take(new), self._raw[:, columns])
         self.kept, self.means = (
             np.append(self.kept, new),
@@ -61,7 +61,10 @@ class Basis:
         return self.similarity.shaped(np.array(raw, order="C"), self._gamma)
 
     def _shape(self, columns: slice) -> Array:
-        means = self.shaped(self._raw[self._probes, columns]).mean(axis=0)
+        probes = self.shaped(self._raw[self._probes, columns])
+        if not (self.similarity.is_decay or np.median(np.abs(probes)) < 1e15):
+            raise ValueError("The similarities overflow floating point. Rescale the data.")
+        means = probes.mean(axis=0)
 
         def fill(tile: slice) -> None:
             np.subtract(

@@ -9,11 +9,14 @@ from fewpoints.margins.span_rule import JITTER, Rule, class_pulls, inverse, prod
 
 def most_useful(basis: Basis, rule: Rule, candidates: Array, count: int) -> Array:
     """Return candidates, each in turn the one that would lower the objective most."""
-    terms, size, workers = rule.terms(), len(rule.penalty), basis.values.workers
+    terms = rule.terms()
+    size = len(rule.penalty)
+    workers = basis.values.workers
     rows, curvatures = rule.curvatures(terms, max(6000, 16 * size))
     if not len(rows):
         return candidates[:count]
-    examples, roots = basis.rows.examples, np.sqrt(curvatures, dtype=np.float32)[:, None]
+    examples = basis.rows.examples
+    roots = np.sqrt(curvatures, dtype=np.float32)[:, None]
     new = basis.shaped(basis.values.of(examples.take(rows), examples.take(candidates)))
     new -= new[:: len(new) // 256 + 1].mean(axis=0)
     new *= roots
@@ -23,7 +26,8 @@ def most_useful(basis: Basis, rule: Rule, candidates: Array, count: int) -> Arra
         * np.float32(len(terms.rows) / len(rows))
         / roots
     )
-    overlaps, inverted = basis.overlaps(candidates), inverse(rule.hessian(old))
+    overlaps = basis.overlaps(candidates)
+    inverted = inverse(rule.hessian(old))
     cross = products(new, old, workers) + overlaps
     mixtures = cross @ inverted
     # What the kept rows can already do for these rows is taken out of both.

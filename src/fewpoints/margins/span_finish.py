@@ -33,7 +33,8 @@ class Features(NamedTuple):
 def _loss(rows: Rows, features: Features, coefficients: Array) -> tuple[float, Array]:
     """Return the rows' loss, and half its negative gradient."""
     similarity, values, kept, gamma, means, C, codes = features
-    factor, shift = coefficients[:, 1:].T.astype(np.float32), coefficients[:, 0].astype(np.float32)
+    factor = coefficients[:, 1:].T.astype(np.float32)
+    shift = coefficients[:, 0].astype(np.float32)
 
     def of_tile(tile: slice) -> tuple[float, Array]:
         block = np.ascontiguousarray(values.block(rows.examples.take(tile), kept.examples))
@@ -63,7 +64,8 @@ def finished(
         return sum(losses) + float(np.vdot(bent, coefficients)), sum(pulls) - bent
 
     terms = rule.terms()
-    preconditioner, history = rule.inverse_hessian(terms), list[tuple[Array, Array]]()
+    preconditioner = rule.inverse_hessian(terms)
+    history = list[tuple[Array, Array]]()
 
     def direction_of(pull: Array, depth: int) -> Array:
         if not depth:
@@ -73,7 +75,8 @@ def finished(
         inner = direction_of(pull - share * change, depth - 1)
         return inner + (share - np.vdot(change, inner) / np.vdot(step, change)) * step
 
-    coefficients, (objective, pull) = rule.coefficients, look(rule.coefficients)
+    coefficients = rule.coefficients
+    objective, pull = look(rule.coefficients)
     step = direction_of(pull, 0)
     for done in range(1, n_passes):
         report(done / n_passes)

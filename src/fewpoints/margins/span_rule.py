@@ -57,10 +57,8 @@ class Rule:
         self.scores = self._scores_of(coefficients)
 
     def _scores_of(self, coefficients: Array) -> Array:
-        features, factor = (
-            self.examples.features[:, : self._size],
-            coefficients.T.astype(np.float32),
-        )
+        features = self.examples.features[:, : self._size]
+        factor = coefficients.T.astype(np.float32)
         scores = np.empty((len(features), len(coefficients)), np.float32)
         tiles = cut_rows(len(features), self._size, 0.3 + len(coefficients) / 40)
         self._workers.map(lambda tile: np.matmul(features[tile], factor, out=scores[tile]), tiles)
@@ -87,9 +85,8 @@ class Rule:
         step = len(terms.rows) // most + 1
         rows, counts = terms.rows[::step], np.diff(terms.pointers)[::step]
         # A term bends two of the classes, and moves that keep the sum cannot feel the rest.
-        return rows, self.examples.weights[rows] * counts * (
-            2 * step / (len(self.coefficients) - 1)
-        )
+        factor = 2 * step / (len(self.coefficients) - 1)
+        return rows, self.examples.weights[rows] * counts * factor
 
     def hessian(self, scaled: Array) -> Array:
         """Return half the Hessian of an average class, from features times roots of curvatures."""
@@ -112,7 +109,8 @@ class Rule:
             if step % 2 == 0:
                 preconditioner = self.inverse_hessian(terms)
             direction = self.solve(terms, self._pull(terms, self.coefficients, 1.0), preconditioner)
-            changes, bent = self._scores_of(direction), direction @ self.penalty
+            changes = self._scores_of(direction)
+            bent = direction @ self.penalty
             own = float(np.vdot(self.coefficients @ self.penalty, self.coefficients))
             slope, bend = float(np.vdot(bent, self.coefficients)), float(np.vdot(bent, direction))
             stride, before, after = _line_search(
@@ -125,7 +123,8 @@ class Rule:
     def solve(self, terms: Terms, pull: Array, preconditioner: Array) -> Array:
         """Return roughly the Newton step for half a negative gradient, with the terms fixed."""
         residual = pull.copy()
-        direction, heading = np.zeros_like(residual), residual @ preconditioner
+        direction = np.zeros_like(residual)
+        heading = residual @ preconditioner
         first = size = float(np.vdot(residual, heading))
         for _ in range(_MOST_CG_STEPS):
             bent = -self._pull(terms, heading, 0.0)
@@ -182,7 +181,8 @@ def class_pulls(scores: Array, examples: Examples, rows: Array) -> tuple[Array, 
 
 @kernel
 def _terms(scores: Array, labels: Array, weights: Array) -> Terms:
-    rows, pointers = np.empty(len(scores), np.intp), np.zeros(len(scores) + 1, np.intp)
+    rows = np.empty(len(scores), np.intp)
+    pointers = np.zeros(len(scores) + 1, np.intp)
     rivals, n_rows, count = np.empty(scores.size, np.int32), 0, 0
     for row in range(len(scores)):
         if weights[row] > 0:
@@ -220,7 +220,8 @@ def _pull(
 ) -> Array:
     (features, labels, weights), (rows, pointers, rivals) = examples, terms
     n_slots, stride = coefficients.shape[1] // WIDTH, features.shape[1] // WIDTH
-    total, recent = np.zeros(coefficients.shape), np.zeros_like(coefficients)
+    total = np.zeros(coefficients.shape)
+    recent = np.zeros_like(coefficients)
     # Short sums in float32, added up in float64.
     run = 64 * len(coefficients)
     for first in range(start, stop, run):
@@ -268,11 +269,9 @@ def _line_search(
     stride = low = before = after = 0.0
     high = longest
     for attempt in range(12):
-        after, first, second = (
-            own + stride * (2 * slope + stride * bend),
-            slope + stride * bend,
-            bend,
-        )
+        after = own + stride * (2 * slope + stride * bend)
+        first = slope + stride * bend
+        second = bend
         for term in range(count):
             hinge = max(hinges[term] + stride * rates[term], 0.0)
             after += factors[term] * hinge * hinge

@@ -34,7 +34,8 @@ def thinned(search: Search) -> Plane | None:
     if not (search.is_accurate and 2 < len(used) <= _MOST_ROWS):
         return None
     picked, needed = search.picked.take(used), (1 - epsilon) * search.upper
-    gram, weights = search.hulls.gram(picked), 2 / search.view.squared * search.weights[used]
+    gram = search.hulls.gram(picked)
+    weights = 2 / search.view.squared * search.weights[used]
     if (inverse := _inverse(gram[:, : len(used)])) is None:
         return None
     order = np.argsort(np.abs(weights) / inverse.diagonal(), kind="stable")
@@ -62,7 +63,8 @@ def thinned(search: Search) -> Plane | None:
         if is_wide:
             return Plane(picked, weights, view)
         picked, order = search.gathered([picked.facts, nominees])
-        gram, joined = search.hulls.gram(picked), np.zeros(len(nominees.tags), bool)
+        gram = search.hulls.gram(picked)
+        joined = np.zeros(len(nominees.tags), bool)
         is_kept, is_eligible = (np.append(each, joined)[order] for each in (is_kept, is_eligible))
     return None
 
@@ -96,7 +98,9 @@ def _refit(
 
     Returns the weights, which only kept rows have, and how hard each row pulled.
     """
-    kept, dropped, size = is_kept.nonzero()[0], (~is_kept).nonzero()[0], len(targets)
+    kept = is_kept.nonzero()[0]
+    dropped = (~is_kept).nonzero()[0]
+    size = len(targets)
     among, across = gram[kept][:, kept], gram[dropped][:, kept]
     if len(kept) < 2 or size > 2 * _MOST_ROWS or (factored := _lifted_factor(among)) is None:
         return None

@@ -189,12 +189,14 @@ class Solver:
 
     def _step(self, block: Block, active: Array, goal: _Goal) -> Ending | None:
         """Take pair steps; if they are slow, let Newton steps take turns with equal work."""
-        effort, step_work = self._effort, 80 + len(active) * block.gram.itemsize / 12
+        effort = self._effort
+        step_work = 80 + len(active) * block.gram.itemsize / 12
         budget, by_pairs = first_allowance(len(active)) * step_work, True
         while True:
             self._workers.check()
             # Steps round the violation their own way, so they aim a little past the goal.
-            budget, wanted = min(budget, _LONGEST_CALL), 0.99 * max(goal.tolerance, self._noise)
+            budget = min(budget, _LONGEST_CALL)
+            wanted = 0.99 * max(goal.tolerance, self._noise)
             if by_pairs:
                 n_steps = pair_steps(block, wanted, min(int(budget / step_work), effort.steps_left))
             else:

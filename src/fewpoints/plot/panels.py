@@ -8,11 +8,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from sklearn.utils.validation import check_is_fitted
 
-from fewpoints.bounds.arguments import check_count
 from fewpoints.compiled.jit import Array
 from fewpoints.estimators.table import classifier_of
 from fewpoints.plot.canvas import literal, new_figure
 from fewpoints.plot.forms import as_words, form_of, square_shape
+from fewpoints.spaces.parameters import check_count
 
 # A panel's width and height in inches, where that is not the usual.
 _INCHES = {"text": (1.35, 0.4), "images": (1.1, 1.1), "sets": (1.1, 1.1)}

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from fewpoints.compiled.jit import Array, kernel
-from fewpoints.errors import RowError
-from fewpoints.scans.tiles import cut_rows
+from fewpoints.scans.products import kernel_overflow
+from fewpoints.scans.tiles import cut_rows, map_rows
 from fewpoints.scans.workers import Workers
 from fewpoints.spaces.kernels import Arithmetic, Kernel
 from fewpoints.spaces.kernels.base import Sums
@@ -36,7 +36,8 @@ class Decisions:
         if not (is_whole and (weights.shape, intercepts.shape) == shapes):
             raise ValueError("The model's coefficients do not match its support vectors.")
         self._space, self._kept = space, space.centred(kept, kept)[0]
-        self._weights, self._intercepts = weights, np.array(intercepts, np.float64)
+        self._weights = weights
+        self.intercepts = np.array(intercepts, np.float64)
         self._n_classes = n_classes
         # With two classes, one sum over all kept rows is the value.
         self._edges = np.cumsum([0, *(counts.tolist() if n_classes > 2 else [len(kept)])])
@@ -57,7 +58,8 @@ class Decisions:
         arithmetic = self._space.arithmetic(self._kept, "single")
         if arithmetic.dtype != np.float32:
             return None
-        ready, lengths = self._ready(arithmetic), np.sqrt(self._space.diagonal(self._kept))
+        ready = self._ready(arithmetic)
+        lengths = np.sqrt(self._space.diagonal(self._kept))
         with np.errstate(over="ignore", invalid="ignore"):
             squares = np.square(self._weights * (lengths * arithmetic.errors(ready[1])))
             largest = np.add.reduceat(squares, self._edges[:-1].clip(max=len(lengths) - 1), 1).max()
@@ -66,7 +68,7 @@ class Decisions:
 
     def _values(self, ready: tuple[Arithmetic, Any, Sums], rows: Any) -> tuple[Array, Array]:
         arithmetic, _, sums = ready
-        return _pair_values(np.ascontiguousarray(sums(arithmetic.encode(rows))), self._intercepts)
+        return _pair_values(sums(arithmetic.encode(rows)), self.intercepts)
 
     def of(
         self, queries: Any, digest: Callable[[Array], Array], coarse: bool, workers: Workers
@@ -78,25 +80,22 @@ class Decisions:
         fast = self._coarse if coarse else None
         arithmetic, kept, _ = self._precise if fast is None else fast[0]
 
-        def decide(tile: slice) -> Array:
-            rows = queries if len(tiles) == 1 else queries.take(tile)
+        def decide(rows: Any, tile: slice) -> Array:
             values, closest = self._values(self._precise if fast is None else fast[0], rows)
             if fast is not None:
                 doubt = _CLOSE_CALL * fast[1] * np.sqrt(self._space.diagonal(rows))
                 if (unsure := (~(closest > doubt)).nonzero()[0]).size:
                     values[unsure], closest[unsure] = self._values(self._precise, rows.take(unsure))
             if (overflowed := np.isnan(closest)).any():
-                problem = "has kernel values that overflow floating point. Rescale the data."
-                raise RowError(tile.start + int(overflowed.argmax()), problem)
+                raise kernel_overflow(tile.start + int(overflowed.argmax()))
             return digest(values)
 
         cost = arithmetic.sum_cost(kept, kept, len(self._weights))
         # Beside its kernel values, a row is read and has a sum for each class and rival.
-        cost += (min(getattr(queries, "n_columns", 0), 4096) + 8 * len(self._intercepts)) / len(
-            kept
-        )
+        per_row = min(getattr(queries, "n_columns", 0), 4096) + 8 * len(self.intercepts)
+        cost += per_row / len(kept)
         tiles = cut_rows(len(queries), len(kept), cost)
-        return np.concatenate(workers.map(decide, tiles))
+        return np.concatenate(map_rows(decide, queries, tiles, workers))
 
     def winners(self, queries: Any, workers: Workers) -> Array:
         """Return each query's highest ranked class."""
@@ -117,7 +116,9 @@ def _pair_values(sums: Array, intercepts: Array) -> tuple[Array, Array]:
             for second in range(first + 1, n_classes):
                 other = sums[row, second, first] if n_classes > 2 else 0.0
                 value = sums[row, first, second - 1] + other + intercepts[pair]
-                values[row, pair], least, poison = value, min(least, abs(value)), poison + value * 0
+                values[row, pair] = value
+                least = min(least, abs(value))
+                poison = poison + value * 0
                 pair += 1
         closest[row] = least + poison
     return values, closest

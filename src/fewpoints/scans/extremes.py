@@ -71,7 +71,8 @@ class _Search(NamedTuple):
         # A zero may hide a row's nearest positive. Few rows at a time bound the pairs held.
         zeros = np.flatnonzero((distances == 0) & self.positive)
         for start in range(0, len(zeros), 64):
-            some, reach = rows.take(zeros[start : start + 64]), np.nextafter(best.distance, np.inf)
+            some = rows.take(zeros[start : start + 64])
+            reach = np.nextafter(best.distance, np.inf)
             i, j, distances = space.within(some.examples, batch.examples, reach)
             best = _least(best, distances, some.tags[i], batch.tags[j], self.positive)
         return best
@@ -82,7 +83,8 @@ def _least(best: Enemies, distances: Array, tags: Array, others: Array, positive
     if not len(usable):
         return best
     ties = usable[distances[usable] == distances[usable].min()]
-    low, high = np.minimum(tags[ties], others[ties]), np.maximum(tags[ties], others[ties])
+    low = np.minimum(tags[ties], others[ties])
+    high = np.maximum(tags[ties], others[ties])
     (pair,) = best_of_each(np.zeros_like(ties), low, high)
     return min(best, Enemies(float(distances[ties[0]]), int(low[pair]), int(high[pair])))
 
@@ -104,7 +106,8 @@ def radius(space: Space[Any], examples: Examples, workers: Workers) -> float:
         at_least[probes] = np.inf
         farthest, reach = distances.argmax(axis=1), distances.max(axis=1)
         if reach.min() < best:
-            best, pair = reach.min(), np.array([probes, farthest])[:, reach.argmin()]
+            best = reach.min()
+            pair = np.array([probes, farthest])[:, reach.argmin()]
         size = min(2 * size, max(1, 2**22 // len(examples)))
     return _exactly(space, examples, pair[0], pair[1], workers)
 
@@ -130,7 +133,8 @@ def diameter(space: Space[Any], examples: Examples, workers: Workers) -> float:
 
 def kernel_diameter(kernel: Kernel[Any], examples: Examples, workers: Workers) -> float:
     """Return the largest distance in feature space."""
-    arithmetic, diagonal = kernel.arithmetic(examples, "double"), kernel.diagonal(examples)
+    arithmetic = kernel.arithmetic(examples, "double")
+    diagonal = kernel.diagonal(examples)
     rows = arithmetic.encode(examples)
 
     def largest(tile: tuple[slice, slice]) -> Any:

@@ -7,7 +7,8 @@ import numpy as np
 from scipy import linalg
 
 from fewpoints.compiled.jit import Array
-from fewpoints.scans.tiles import cut_rows
+from fewpoints.errors import RowError
+from fewpoints.scans.tiles import cut_rows, map_rows
 from fewpoints.scans.workers import Workers
 from fewpoints.spaces.kernels import Arithmetic, Kernel
 
@@ -21,10 +22,7 @@ def kernel_block(
     block = arithmetic.allocate(len(rows), len(references)) if out is None else out
     fill = arithmetic.blocks(references)
     tiles = cut_rows(len(rows), len(references), arithmetic.cost(rows, references))
-    if len(tiles) == 1:
-        fill(rows, block)
-    else:
-        workers.map(lambda tile: fill(rows.take(tile), block[tile]), tiles)
+    map_rows(lambda some, tile: fill(some, block[tile]), rows, tiles, workers)
     return block
 
 
@@ -36,7 +34,7 @@ def kernel_times(
         return np.zeros(len(rows))
     sums = arithmetic.sums(references, coefficients[None], np.array([0, len(references)]))
     tiles = cut_rows(len(rows), len(references), arithmetic.sum_cost(rows, references, 1))
-    return np.concatenate(workers.map(lambda tile: sums(rows.take(tile)), tiles)).ravel()
+    return np.concatenate(map_rows(lambda some, _: sums(some), rows, tiles, workers)).ravel()
 
 
 def seems_definite(kernel: Kernel[Any], examples: Any, order: Array, workers: Workers) -> bool:
@@ -57,3 +55,8 @@ def require_finite(values: Any) -> None:
             "The kernel's values are not finite: they overflow floating point. Rescale the "
             "data, or lower gamma or the degree."
         )
+
+
+def kernel_overflow(row: int) -> RowError:
+    """Return the error for a query whose kernel values are too large to hold."""
+    return RowError(row, "has kernel values that overflow floating point. Rescale the data.")

@@ -71,7 +71,8 @@ class Projections:
         state.is_picked[self._rows.positions(picked)] = True
         np.multiply(state.products, keep, out=state.products)
         if not changes.all():
-            references, changes = references.take(changes.nonzero()[0]), changes[changes != 0]
+            references = references.take(changes.nonzero()[0])
+            changes = changes[changes != 0]
         if len(rows) and self._arithmetic.is_costly:
             self._add_columns(references, changes)
         else:
@@ -144,7 +145,9 @@ def shortlist(rows: Projected, error: float, count: int) -> Projected:
 def _shortlist(rows: Projected, error: float, count: int) -> Array:
     tags, signs, _, fingerprints, _, is_picked = rows
     margins, places = np.empty((2, count + 1)), np.empty((2, count + 1), np.intp)
-    sizes, found, n_found = np.zeros(2, np.intp), np.empty(len(tags), np.intp), 0
+    sizes = np.zeros(2, np.intp)
+    found = np.empty(len(tags), np.intp)
+    n_found = 0
     for row in range(len(tags)):
         side, margin = int(signs[row] < 0), margin_of(rows, row, error)
         size = sizes[side]

@@ -17,14 +17,25 @@ _LARGEST = 1e17
 class RawValues:
     """Computes values in a ``unit`` that float32 can hold."""
 
-    def __init__(self, source: Any, examples: Examples, order: Array, workers: Workers) -> None:
+    def __init__(
+        self,
+        source: Any,
+        examples: Examples,
+        order: Array,
+        workers: Workers,
+        is_kernel: bool = False,
+    ) -> None:
         self._source, self.workers = source, workers
         workers.hold_blas()
         some, others = examples.take(order[:512]), examples.take(order[-4:])
-        self.cost, self.n_computed = source.cost(some, others), len(some) * len(others)
+        self.cost = source.cost(some, some)
+        self.n_computed = len(some) * len(others)
         sizes = np.abs(source.block(some, others, np.float64))
         sizes = np.sort(sizes[sizes != 0]) if sizes.any() else np.ones(1)
         usual = float(sizes[len(sizes) // 8])
+        if is_kernel:  # Most of its values may be next to nothing, but a row's own is not.
+            own = np.abs(source.block(others, others, np.float64).diagonal())
+            usual = max(usual, float(np.sort(own)[(len(own) - 1) // 2]))
         if not 1e-280 < usual < 1e280:
             raise ValueError(
                 "The distances overflow or underflow floating point. Rescale the data."
@@ -64,7 +75,9 @@ class RawValues:
 
         self._each_tile(fill, rows, references)
 
-    def _each_tile(self, fill: Callable[[slice], None], rows: Examples, references: Examples) -> None:
+    def _each_tile(
+        self, fill: Callable[[slice], None], rows: Examples, references: Examples
+    ) -> None:
         self.n_computed += len(rows) * len(references)
         cost = max(self._source.cost(rows, references), 8.0)
         self.workers.map(fill, cut_rows(len(rows), len(references), cost, most_pairs=2**18))

@@ -105,7 +105,8 @@ class Sample:
 
     def __init__(self, space: Any, rows: Rows, workers: Workers, n_shards: int = 1) -> None:
         self.space, self.workers = space, workers
-        self.tag_limit, self.sizes = int(rows.tags.max()) + 1, np.bincount(rows.labels)
+        self.tag_limit = int(rows.tags.max()) + 1
+        self.sizes = np.bincount(rows.labels)
         self.rows, self._n_shards = rows, min(n_shards, len(rows))
         edges = np.linspace(0, len(rows), self._n_shards + 1).astype(int)
         parts = [rows.take(slice(*edge)) for edge in pairwise(edges)] if n_shards > 1 else [rows]
@@ -125,9 +126,8 @@ class Sample:
 
     def first_tags(self, count: int) -> Array:
         """Return the lowest tags, in order."""
-        return np.sort(self.shards.gather(lambda rows: (rows.tags[rows.tag_order[:count]],))[0])[
-            :count
-        ]
+        (tags,) = self.shards.gather(lambda rows: (rows.tags[rows.tag_order[:count]],))
+        return np.sort(tags)[:count]
 
     def first_of_each_class(self) -> Array:
         """Return each class's lowest tag."""

@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from fewpoints.compiled.jit import Array
-from fewpoints.errors import RowError
-from fewpoints.scans.tiles import cut_rows
+from fewpoints.scans.products import kernel_overflow
+from fewpoints.scans.tiles import cut_rows, map_rows
 from fewpoints.scans.workers import Workers
 from fewpoints.spaces.similarity import Similarity
 
@@ -26,17 +26,13 @@ def map_similarities(
     is_single = getattr(getattr(queries, "values", None), "dtype", None) == np.float32
     dtype = np.float32 if is_single and similarity.is_decay and 1e-15 < gamma < 1e15 else np.float64
 
-    def of_tile(tile: slice) -> Result:
-        block = similarity.raw.block(
-            queries if len(tiles) == 1 else queries.take(tile), kept, dtype
-        )
+    def of_tile(rows: Any, tile: slice) -> Result:
+        block = similarity.raw.block(rows, kept, dtype)
         block = similarity.shaped(np.ascontiguousarray(block), gamma)
         if not similarity.is_decay and not (is_finite := np.isfinite(block).all(axis=1)).all():
-            problem = "has kernel values that overflow floating point. Rescale the data."
-            raise RowError(tile.start + int(is_finite.argmin()), problem)
+            raise kernel_overflow(tile.start + int(is_finite.argmin()))
         return digest(block.astype(np.float64, copy=False))
 
-    # Taking many cheap values for costly ones keeps their tiles small.
-    cost = max(similarity.raw.cost(queries, kept) + 2, 40 * (len(queries) > 2048))
-    tiles = cut_rows(len(queries), len(kept), cost)
-    return workers.map(of_tile, tiles)
+    cost = similarity.raw.cost(queries, kept) + 2
+    tiles = cut_rows(len(queries), len(kept), cost, most_pairs=2**17)
+    return map_rows(of_tile, queries, tiles, workers)

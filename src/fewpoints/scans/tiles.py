@@ -4,7 +4,8 @@ Tile edges follow from the sizes and the cost of a distance, never from the thre
 """
 
 import math
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -12,11 +13,15 @@ from fewpoints.compiled.jit import Array
 from fewpoints.errors import RowError
 from fewpoints.scans.workers import Workers
 from fewpoints.spaces import Examples, Neighbours, Space
+from fewpoints.spaces.base import row_blocks
 from fewpoints.spaces.shortlist import Pairs
+
+Result = TypeVar("Result")
 
 # In nanoseconds: long enough to repay a hand-over, short enough for Ctrl-C.
 _SHORTEST_TILE, _LONGEST_TILE = 4e5, 2e7
 _LANES = 32
+_MOST_REFERENCES = 2**14
 
 
 def _tile_pairs(n_pairs: int, cost: float, n_tiles: int) -> float:
@@ -26,7 +31,9 @@ def _tile_pairs(n_pairs: int, cost: float, n_tiles: int) -> float:
 def _slices(count: int, most: float) -> list[slice]:
     """Cut into nearly equal parts, of whole runs of lanes where they are that long."""
     n_parts = math.ceil(count / max(most, 1))
-    if n_parts > 1 and most >= 2 * _LANES:
+    if n_parts == 1:
+        return [slice(0, count)]
+    if most >= 2 * _LANES:
         n_parts += n_parts % 2  # An odd tile out would leave cores idle.
     step = math.ceil(count / n_parts)
     if most >= _LANES:
@@ -45,11 +52,18 @@ def cut_rows(n_rows: int, width: int, cost: float, most_pairs: float = math.inf)
     ``most_pairs`` keeps a tile's values in the cache, for work that reads them again.
     """
     height = min(_tile_pairs(n_rows * width, cost, n_tiles=8), most_pairs) / width
-    if height >= n_rows:
-        return [slice(0, n_rows)]
     if width < _LANES or _LANES * width * cost < 10 * _LONGEST_TILE:
         height = max(height, _LANES)
     return _slices(n_rows, height)
+
+
+def map_rows(
+    function: Callable[[Any, slice], Result], rows: Any, tiles: list[slice], workers: Workers
+) -> list[Result]:
+    """Return a function of each tile's rows and their slice."""
+    if len(tiles) == 1:  # A single query should not wait for a copy and a hand-over.
+        return [function(rows, tiles[0])]
+    return workers.map(lambda tile: function(rows.take(tile), tile), tiles)
 
 
 def overflow(row: int) -> RowError:
@@ -66,12 +80,22 @@ def nearest(
     ceiling: float = np.inf,
 ) -> Neighbours:
     """Return each row's ``count`` nearest references, with -1 for any beyond the ceiling."""
+    if len(references) > _MOST_REFERENCES and len(rows) >= _LANES:
+        # Searched whole, they would leave room in a block for few rows, and be read for each few.
+        middle = len(references) // 2
+        early, late = (
+            nearest(space, rows, references.take(half), count, workers, ceiling)
+            for half in (slice(middle), slice(middle, None))
+        )
+        distances = np.hstack([early.distances, late.distances])
+        indices = np.hstack([early.indices, np.where(late.indices < 0, -1, late.indices + middle)])
+        best = distances.argsort(axis=1, kind="stable")[:, :count]
+        return Neighbours(*(np.take_along_axis(each, best, 1) for each in (distances, indices)))
 
-    def search(tile: slice) -> Neighbours:
-        some = rows.take(tile)
+    def search(some: Examples, _: slice) -> Neighbours:
         return space.nearest(some, references, np.full(len(some), ceiling), count)
 
-    parts = workers.map(search, row_tiles(space, rows, references))
+    parts = map_rows(search, rows, row_tiles(space, rows, references), workers)
     return Neighbours(*map(np.concatenate, zip(*parts, strict=True)))
 
 
@@ -80,19 +104,20 @@ def within(
 ) -> Pairs:
     """Return the pairs closer than ``radius``, with exact distances, in row-major order."""
 
-    def search(tile: slice) -> Pairs:
-        pairs = space.within(rows.take(tile), references, radius)
+    def search(some: Examples, tile: slice) -> Pairs:
+        pairs = space.within(some, references, radius)
         return pairs._replace(rows=pairs.rows + tile.start)
 
-    parts = workers.map(search, row_tiles(space, rows, references))
+    parts = map_rows(search, rows, row_tiles(space, rows, references), workers)
     return Pairs(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def exact_matrix(space: Space[Any], examples: Examples, workers: Workers) -> Array:
     """Return all distances among a few examples, to the last digit, and symmetric."""
     distances = np.full((len(examples),) * 2, np.inf)
-    pairs = within(space, examples, examples, np.inf, workers)
-    distances[pairs.rows, pairs.columns] = pairs.distances
+    for part in row_blocks(len(examples), len(examples)):  # A list of all pairs would be large.
+        pairs = within(space, examples.take(part), examples, np.inf, workers)
+        distances[part][pairs.rows, pairs.columns] = pairs.distances
     if distances.max() == np.inf:
         raise overflow(int(distances.argmax()) // len(examples))
     np.fill_diagonal(distances, 0)
@@ -110,9 +135,9 @@ def nearest_index(
 ) -> Array:
     """Return each row's nearest reference."""
     tiles = row_tiles(space, rows, references)
-    parts = workers.map(lambda tile: space.nearest_if_plain(rows.take(tile), references), tiles)
+    parts = map_rows(lambda some, _: space.nearest_if_plain(some, references), rows, tiles, workers)
     indices = np.concatenate(parts, dtype=np.intp)
-    if (rest := np.flatnonzero(indices < 0)).size:
+    if (rest := (indices < 0).nonzero()[0]).size:
         indices[rest] = nearest(space, rows.take(rest), references, 1, workers).indices[:, 0]
         refuse_overflow(indices)
     return indices
@@ -124,6 +149,8 @@ def matrix(
     """Return all distances. Among one collection, each pair is computed once."""
     symmetric = rows is references
     shape = len(rows), len(references)
+    # What is derived from the references costs most, so of vectors the few take that part.
+    is_turned = space.takes == "vectors" and 64 * shape[0] < shape[1] and shape[0] < _LANES
     pairs = _tile_pairs(shape[0] * shape[1], space.cost(rows, references), 32 if symmetric else 4)
     pairs = min(pairs, 2**19)
     # Wide tiles fill the lanes, and spread the cost of setting up each row.
@@ -136,7 +163,10 @@ def matrix(
 
     def fill(task: tuple[slice, slice, Examples]) -> None:
         here, there, others = task
-        block = space.block(rows.take(here), others, dtype)
+        some = rows.take(here)
+        block = (
+            space.block(others, some, dtype).T if is_turned else space.block(some, others, dtype)
+        )
         if not block.max() < np.inf:
             raise overflow(here.start + int(block.argmax()) // block.shape[1])
         if symmetric and here == there:

@@ -33,24 +33,24 @@ def copies(sample: Sample) -> Ballots:
 
 
 def elect(ballots: Ballots) -> tuple[Ballots, Array]:
-    """Return the ballots of the groups with several labels, and which of them won.
-
-    The heaviest label wins, and of equally heavy ones that of the lowest tag.
-    """
+    """Return the ballots of the groups with several labels, and which of them won."""
     order = np.argsort(ballots.groups)
     groups, labels = ballots.groups[order], ballots.labels[order]
     contested = groups[1:][(groups[1:] == groups[:-1]) & (labels[1:] != labels[:-1])]
     voters = ballots.take(order[np.isin(groups, contested)] if len(contested) else order[:0])
     # A fixed order of summation keeps the totals the same for any sharding.
     voters = voters.take(np.lexsort((voters.tags, voters.labels, voters.groups)))
-    is_first = run_starts(voters.groups, voters.labels)
-    party, firsts = np.cumsum(is_first) - 1, voters.take(is_first)
-    totals = np.bincount(party, voters.weights)
-    return voters, np.isin(party, best_of_each(firsts.groups, -totals, firsts.tags))
+    if not len(voters.tags):
+        return voters, np.zeros(0, bool)
+    numbered = voters._replace(groups=np.cumsum(run_starts(voters.groups)) - 1)
+    return voters, voters.labels == majorities(numbered)[1][numbered.groups]
 
 
 def majorities(ballots: Ballots) -> tuple[Array, Array]:
-    """Return the groups, which are numbered from zero, and their winners by the same rule."""
+    """Return the groups, which are numbered from zero, and their winning labels.
+
+    The heaviest label wins, and of equally heavy ones that of the lowest tag.
+    """
     width = ballots.labels.max() + 1
     parties = ballots.groups * width + ballots.labels
     names = np.arange(min(parties.max() + 1, 8 * len(parties)))

@@ -44,3 +44,20 @@ def not_negative(name: str, value: Any) -> float:
     if not (is_number(value) and value >= 0):
         raise ValueError(f"{name} must be a finite number, 0 or more, not {value!r}.")
     return float(value)
+
+
+def count_or_auto(name: str, value: Any) -> int | None:
+    """Return a parameter that must be a whole number above zero, or None for "auto"."""
+    if isinstance(value, str) and value == "auto":
+        return None
+    if not (is_whole(value) and value > 0):
+        raise ValueError(f"{name} must be 'auto' or a whole number above 0, not {value!r}.")
+    return int(value)
+
+
+def check_count(name: str, value: Any, lowest: int = 0, highest: float = math.inf) -> int:
+    """Return a whole number that must lie in that range, as an int, which cannot overflow."""
+    if not (is_whole(value) and lowest <= int(value) <= highest):
+        reach = f"{lowest} or more" if highest == math.inf else f"from {lowest} to n={highest}"
+        raise ValueError(f"{name} must be a whole number, {reach}, not {value!r}.")
+    return int(value)

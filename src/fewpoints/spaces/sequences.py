@@ -16,6 +16,7 @@ from fewpoints.spaces.vectors import as_floats, describe_gap, first_gap
 _LARGEST_VALUE = 1e150
 # Fewer pairs would leave the lanes of a second pass idle.
 _FEWEST_TO_SCREEN = 1024
+_EPSILON = float(np.finfo(np.float32).eps)
 
 
 class SequenceSpace(Space[Sequences]):
@@ -111,8 +112,16 @@ class SequenceSpace(Space[Sequences]):
         return length * other_length
 
     def block(self, rows: Sequences, references: Sequences, dtype: Any = np.float64) -> Array:
-        working = dtype if _fit_float32(rows, references) else np.float64
-        return lane_block(self.formula, rows, references, working).astype(dtype, copy=False)
+        if dtype != np.float32 or not _fit_float32(rows, references):
+            return lane_block(self.formula, rows, references, np.float64).astype(dtype, copy=False)
+        block = lane_block(self.formula, rows, references, np.float32)
+        # Under a large offset, rounding the input leaves short distances no digit.
+        is_unsure = block < 100 * _input_error(rows, references)
+        if is_unsure.any():
+            is_itself = (block == 0) & (is_unsure.sum(axis=0) == 1)
+            if (again := np.flatnonzero((is_unsure & ~is_itself).any(axis=1))).size:
+                block[again] = lane_block(self.formula, rows.take(again), references, np.float64)
+        return block
 
     def _screen(
         self, rows: Sequences, references: Sequences, ceiling: Array, count: int
@@ -120,16 +129,13 @@ class SequenceSpace(Space[Sequences]):
         """Return the pairs that float32, at twice the speed, cannot rule out, if it applies."""
         if len(rows) * len(references) < _FEWEST_TO_SCREEN or not _fit_float32(rows, references):
             return None
-        # Minima and sums of positive terms never amplify a relative error, and rounding
-        # the input moves each of the terms' two ends by at most its own error.
-        terms = int(rows.lengths.max() + references.lengths.max()) * rows.n_channels
-        eps = float(np.finfo(np.float32).eps)
-        moved = sum(each.largest for each in (rows, references) if each.values.itemsize > 4) * eps
-        slack = np.full(len(rows), terms**0.5 * (moved + 1e-18))
-        if terms * eps > 0.01:
+        # Minima and sums of positive terms never amplify a relative error.
+        terms = _most_terms(rows, references)
+        if terms * _EPSILON > 0.01:
             return None
+        slack = np.full(len(rows), _input_error(rows, references) + terms**0.5 * 1e-18)
         estimate = lane_block(self.formula, rows, references, np.float32)
-        return shortlist(estimate, slack, (terms + 8) * eps, ceiling, count)
+        return shortlist(estimate, slack, (terms + 8) * _EPSILON, ceiling, count)
 
     def candidates(
         self, rows: Sequences, references: Sequences, ceiling: Array, count: int
@@ -158,3 +164,13 @@ class SequenceSpace(Space[Sequences]):
 def _fit_float32(rows: Sequences, references: Sequences) -> bool:
     """Tell whether sums of squared differences stay within the range of float32."""
     return 1e-9 < max(rows.largest, references.largest) < 1e14
+
+
+def _most_terms(rows: Sequences, references: Sequences) -> int:
+    return int(rows.lengths.max() + references.lengths.max()) * rows.n_channels
+
+
+def _input_error(rows: Sequences, references: Sequences) -> float:
+    """Bound how far rounding the examples to float32 moves a distance."""
+    largest = sum(each.largest for each in (rows, references) if each.values.itemsize > 4)
+    return float(_most_terms(rows, references) ** 0.5 * largest * _EPSILON)

@@ -83,7 +83,8 @@ def shortlist(
         for run in range(n_columns // width):
             bits = bits_not_above(load(row, run), limit)
             while bits:
-                rows[found], columns[found] = i, run * width + lowest_bit(bits)
+                rows[found] = i
+                columns[found] = run * width + lowest_bit(bits)
                 found += 1
                 bits &= bits - 1
         for column in range(n_columns - n_columns % width, n_columns):

@@ -52,7 +52,8 @@ def estimate_totals(terms: Any, runs: Runs, index: InvertedIndex) -> tuple[Array
     values, columns, starts, lengths = runs
     pointers, other_columns, owners, other_values, terms_alone, totals_alone = index
     totals, alone = np.zeros((len(starts), len(totals_alone))), np.zeros(len(starts))
-    mask, hits = np.uintp(len(pointers) - 2), np.empty(lengths.max() + 1, np.uintp)
+    mask = np.uintp(len(pointers) - 2)
+    hits = np.empty(lengths.max() + 1, np.uintp)
     for row in range(len(starts)):
         shared, row_alone, n_hits = totals[row], 0.0, 0
         # Few references leave most buckets empty, and a branch on that is hard to predict.
@@ -64,7 +65,9 @@ def estimate_totals(terms: Any, runs: Runs, index: InvertedIndex) -> tuple[Array
         for hit in hits[:n_hits]:
             value, column = values[hit], columns[hit]
             own, bucket = terms.term(value, 0.0), np.uintp(column) & mask
-            for entry in range(np.uintp(pointers[bucket]), np.uintp(pointers[bucket + np.uintp(1)])):
+            for entry in range(
+                np.uintp(pointers[bucket]), np.uintp(pointers[bucket + np.uintp(1)])
+            ):
                 if other_columns[entry] == column:
                     together = terms.term(value, other_values[entry])
                     shared[owners[entry]] += together - own - terms_alone[entry]

@@ -12,12 +12,23 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fewpoints.compiled.jit import Array, formula, inlined, kernel
-from fewpoints.compiled.lanes import NARROW_BYTES, Lanes, added_up, filled, filled_narrow, load, load_narrow
+from fewpoints.compiled.lanes import (
+    NARROW_BYTES,
+    Lanes,
+    added_up,
+    filled,
+    filled_narrow,
+    load,
+    load_narrow,
+)
 from fewpoints.spaces import sparse_sums
 from fewpoints.spaces.base import Space
 from fewpoints.spaces.lane_blocks import Sequences, lane_block
 from fewpoints.spaces.shortlist import Pairs, shortlist
 from fewpoints.spaces.vectors import Dense, Sparse, VectorDomain, Vectors
+
+# Totals that differ by less than this share may finish as equal distances.
+_SAME_DISTANCE = 1e-12
 
 
 class Estimate(NamedTuple):
@@ -62,7 +73,10 @@ class SumSpace(VectorDomain, Space[Vectors]):
         """Estimate totals in ``dtype``, or in float64 where that would not do."""
         # Rounding the input before a subtraction could lose every digit.
         dtype = np.result_type(dtype, rows.values, references.values)
-        totals = dense_totals(self.formula, rows, references, dtype)
+        if is_thin(rows, references) and dtype == rows.values.dtype:
+            totals = _along_rows(self.formula, rows.values, references.values)
+        else:
+            totals = dense_totals(self.formula, rows, references, dtype)
         limits = np.finfo(dtype)
         # A power is off by up to its binary exponent in ulps, and a sum by one a term.
         ulps = rows.n_columns + limits.maxexp + 8 * self.degree
@@ -88,7 +102,8 @@ class SumSpace(VectorDomain, Space[Vectors]):
 
     def exact(self, rows: Vectors, references: Vectors, first: Array, second: Array) -> Array:
         """Return the distance of each ``rows[first[i]]`` to ``references[second[i]]``."""
-        first, second = first.astype(np.int32, copy=False), second.astype(np.int32, copy=False)
+        first = first.astype(np.int32, copy=False)
+        second = second.astype(np.int32, copy=False)
         if isinstance(rows, Dense) and isinstance(references, Dense):
             return _exact_dense(self.formula, rows.values, references.values, first, second)
         left, right = _both_sparse(rows, references)
@@ -100,6 +115,8 @@ class SumSpace(VectorDomain, Space[Vectors]):
             n_open = _finish_above_floor(self.formula, block, floor)
             if block.dtype == np.float64 or n_open <= block.size // 16 + len(rows):
                 break
+        if not n_open and block.dtype == dtype:
+            return block
         with np.errstate(over="ignore"):
             if n_open:
                 first, second = np.divmod(np.flatnonzero(np.isnan(block)), block.shape[1])
@@ -114,6 +131,14 @@ class SumSpace(VectorDomain, Space[Vectors]):
         terms = len(rows) * len(references) * (width + 8)
         return bool(terms * self.nanoseconds_per_term > 1500)
 
+    def nearest_if_plain(self, rows: Vectors, references: Vectors) -> Array:
+        if len(rows) == 1 < len(references) and isinstance(rows, Dense):
+            totals, slack, rounding, _ = self._estimate(rows, references, np.float32)
+            _, close = shortlist(totals, slack, rounding + _SAME_DISTANCE, np.full(1, np.inf), 1)
+            if len(close) == 1:
+                return close
+        return super().nearest_if_plain(rows, references)
+
     def candidates(self, rows: Vectors, references: Vectors, ceiling: Array, count: int) -> Pairs:
         if not self.repays_estimate(rows, references):
             every = np.arange(len(rows) * len(references), dtype=np.int32)
@@ -123,8 +148,7 @@ class SumSpace(VectorDomain, Space[Vectors]):
             ceiling = self.to_totals(ceiling)
         for precision in (np.float32, np.float64):
             totals, slack, rounding, _ = self._estimate(rows, references, precision)
-            # The allowance covers totals that differ, yet finish as equal distances.
-            first, second = shortlist(totals, slack, rounding + 1e-12, ceiling, count)
+            first, second = shortlist(totals, slack, rounding + _SAME_DISTANCE, ceiling, count)
             expected = len(rows) * (2 * count if count < len(references) else 2)
             if totals.dtype == np.float64 or len(first) <= expected + totals.size // 32:
                 break
@@ -146,9 +170,9 @@ class _Summed(NamedTuple):
         return total
 
 
-def is_thin(rows: Vectors, references: Vectors) -> bool:
+def is_thin(rows: Dense, references: Dense) -> bool:
     """Tell whether one side is so small that packing the other would be most of the work."""
-    return min(len(rows), len(references)) <= 2
+    return min(len(rows), len(references)) <= 2 and rows.values.dtype == references.values.dtype
 
 
 @kernel
@@ -170,8 +194,6 @@ def _along_rows(terms: Any, left: Array, right: Array) -> Array:
 
 def dense_totals(terms: Any, rows: Dense, references: Dense, dtype: Any) -> Array:
     """Return the sum of ``terms.term`` over the columns, for every pair."""
-    if is_thin(rows, references) and rows.values.dtype == references.values.dtype == dtype:
-        return _along_rows(terms, rows.values, references.values)
     left, right = (Sequences.of_equal(each.values[:, :, None]) for each in (rows, references))
     return lane_block(_Summed(terms), left, right, dtype)
 

@@ -198,10 +198,11 @@ def prepare_matrix(matrix: Any) -> Vectors:
 
 def first_gap(values: Array) -> int | None:
     """Return the flat position of the first value that is not finite."""
-    # The extremes carry any NaN, and need no array of flags.
-    if not values.size or (np.isfinite(values.min()) and np.isfinite(values.max())):
+    # The extremes carry any NaN, and need no large array of flags.
+    if values.size > 2**17 and np.isfinite(values.min()) and np.isfinite(values.max()):
         return None
-    return int(np.argmin(np.isfinite(values)))
+    is_finite = np.isfinite(values)
+    return None if is_finite.all() else int(is_finite.argmin())
 
 
 def describe_gap(value: float) -> str:
@@ -231,20 +232,21 @@ def _scale_to_unit(values: Array, lengths: Array, order: int) -> Array:
     zero = np.empty(len(lengths), np.bool_)
     stop = 0
     for row in range(len(lengths)):
-        start, stop = stop, stop + lengths[row]
-        largest = 0.0
-        for place in range(start, stop):
-            largest = max(largest, abs(values[place]))
+        own, largest = values[stop : stop + lengths[row]], 0.0
+        stop += lengths[row]
+        for place in range(len(own)):
+            largest = max(largest, abs(own[place]))
         zero[row] = largest == 0
         if largest > 0:
             # Dividing by the largest first avoids overflow, and makes multiples equal.
+            for place in range(len(own)):
+                own[place] /= largest
             total = 0.0
-            for place in range(start, stop):
-                values[place] /= largest
-                total += abs(values[place]) if order == 1 else values[place] * values[place]
+            for place in range(len(own)):
+                total += abs(own[place]) if order == 1 else own[place] * own[place]
             norm = total if order == 1 else np.sqrt(total)
-            for place in range(start, stop):
-                values[place] /= norm
+            for place in range(len(own)):
+                own[place] /= norm
     return zero
 
 

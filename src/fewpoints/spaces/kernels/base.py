@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from fewpoints.compiled.jit import Array, frozen, kernel
-from fewpoints.compiled.lanes import lane_count
+from fewpoints.compiled.lanes import filled, lane_count, load, multiply_add, store
 from fewpoints.spaces.base import BLOCK_ENTRIES, Domain, Prepared, row_blocks
 
 # "single" allows float32. "double" is float64, by a route that may suit itself to the
@@ -20,6 +20,8 @@ Blocks = Callable[[Any, Array], None]
 # Gives, for each row, segment of the references and row of coefficients, the sum of
 # the values times the coefficients.
 Sums = Callable[[Any], Array]
+
+_WIDTH = lane_count(np.float64)
 
 
 class Arithmetic(ABC):
@@ -48,16 +50,20 @@ class Arithmetic(ABC):
     def sums(self, references: Any, coefficients: Array, edges: Array) -> Sums:
         """Get ready to compute sums over the segments of references between ``edges``."""
         fill, edges = self.blocks(references), frozen(edges, np.intp)
-        by_reference = frozen(coefficients.T, np.float64)
+        # Several rows of coefficients lie side by side in lanes, as (slot, reference, lane).
+        width = _WIDTH if len(coefficients) > 1 else 1
+        padded = np.zeros((len(coefficients) + -len(coefficients) % width, len(references)))
+        padded[: len(coefficients)] = coefficients
+        by_reference = frozen(padded.reshape(-1, width, len(references)).swapaxes(1, 2), np.float64)
 
         def sums(rows: Any) -> Array:
-            totals = np.zeros((len(rows), len(edges) - 1, len(coefficients)))
+            totals = np.zeros((len(rows), len(edges) - 1, len(padded)))
             for part in row_blocks(len(rows), len(references), BLOCK_ENTRIES // 4):
                 some = rows.take(part)
                 block = self.allocate(len(some), len(references))
                 fill(some, block)
                 _weigh(block, by_reference, edges, totals[part])
-            return totals
+            return totals[:, :, : len(coefficients)]
 
         return sums
 
@@ -77,19 +83,26 @@ class Arithmetic(ABC):
 @kernel
 def _weigh(block: Array, coefficients: Array, edges: Array, totals: Array) -> None:
     """Unlike BLAS, this adds up a row the same way in any batch."""
-    for row in range(len(block)):
-        for segment in range(len(edges) - 1):
-            references = range(np.uintp(edges[segment]), np.uintp(edges[segment + 1]))
-            if coefficients.shape[1] == 1:
-                total = 0.0
-                for reference in references:
-                    total += block[row, reference] * coefficients[reference, 0]
-                totals[row, segment, 0] = total
-                continue
+    n_slots, n_references, width = coefficients.shape
+    n_segments, last = len(edges) - 1, len(block) - 1
+    for segment in range(n_segments):
+        references = range(np.uintp(edges[segment]), np.uintp(edges[segment + 1]))
+        for row in range(len(block) if width == 1 else 0):
+            total = 0.0
             for reference in references:
-                value = np.float64(block[row, reference])
-                for each in range(coefficients.shape[1]):
-                    totals[row, segment, each] += value * coefficients[reference, each]
+                total += block[row, reference] * coefficients[0, reference, 0]
+            totals[row, segment, 0] = total
+        for slot in range(n_slots if width > 1 else 0):
+            # Two rows share each load of coefficients.
+            for row in range(0, len(block), 2):
+                one, other = np.uintp(row), np.uintp(min(row + 1, last))
+                a = b = filled(totals, 0)
+                for reference in references:
+                    lanes = load(coefficients, slot * n_references + np.intp(reference))
+                    a = multiply_add(lanes, block[one, reference], a)
+                    b = multiply_add(lanes, block[other, reference], b)
+                store(totals, (row * n_segments + segment) * n_slots + slot, a)
+                store(totals, (min(row + 1, last) * n_segments + segment) * n_slots + slot, b)
 
 
 class Blockwise(Arithmetic):

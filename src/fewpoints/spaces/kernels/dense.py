@@ -51,7 +51,8 @@ class Tiled(Arithmetic):
         if len(coefficients) >= 16 and len(references) < 64 * len(edges):
             # Many short segments would spend their time adding across lanes.
             return super().sums(references, coefficients, edges)
-        packed, no_block = self._pack(references, coefficients, edges), self.allocate(0, 0)
+        packed = self._pack(references, coefficients, edges)
+        no_block = self.allocate(0, 0)
 
         def sums(rows: TableRows) -> Array:
             totals = np.zeros((len(rows), len(edges) - 1, len(coefficients)))

@@ -71,7 +71,8 @@ class Indexed(Arithmetic):
         rows = examples.to_sparse()
         norms = squared_norms(rows.runs)
         if self._vocabulary is not None:
-            matrix, vocabulary = rows.to_csr(), np.append(self._vocabulary, rows.n_columns)
+            matrix = rows.to_csr()
+            vocabulary = np.append(self._vocabulary, rows.n_columns)
             places = vocabulary.searchsorted(matrix.indices)
             # Columns that no reference can have all go to a spare one.
             places[vocabulary[places] != matrix.indices] = len(vocabulary) - 1

@@ -72,7 +72,8 @@ def _is_narrow_or_dense(examples: Vectors) -> bool:
 
 def _is_better_dense(sample: Any) -> bool:
     """Tell whether tiles would be faster, at little cost in memory."""
-    cells, stored = len(sample) * sample.n_columns, int(sample.lengths.sum())
+    cells = len(sample) * sample.n_columns
+    stored = int(sample.lengths.sum())
     return bool(cells <= 4 * stored or cells <= min(2**22, 100 * len(sample) + 4 * stored))
 
 
@@ -91,7 +92,8 @@ class Laplacian(VectorKernel):
     terms: Any = formulas.AbsoluteDifferences()
 
     def __init__(self, gamma: float) -> None:
-        self.gamma, self.shape = gamma, formulas.Exponential(-gamma * formulas.LOG2_E)
+        self.gamma = gamma
+        self.shape = formulas.Exponential(-gamma * formulas.LOG2_E)
 
     def _allows_single(self, precision: Precision) -> bool:
         return precision == "single" and 1e-15 < self.gamma < 1e15
@@ -135,6 +137,11 @@ class RadialBasis(Laplacian):
             expanded = Expanded(self.shape, np.float32, median_row(some))
             # Products cancel where rows lie many kernel widths from the centre.
             if np.median(expanded.errors(expanded.encode(some))) < 2e-6:
+                return expanded
+        if precision == "double" and sample.n_columns > _NARROW and isinstance(sample, Dense):
+            expanded = Expanded(self.shape, np.float64, median_row(_some_rows(sample)))
+            # Nothing checks float64 values again, so no row at all may lie far out.
+            if expanded.errors(expanded.encode(sample)).max() < 1e-13:
                 return expanded
         return super()._dense_arithmetic(sample, precision)
 
@@ -198,7 +205,6 @@ class Linear(Polynomial):
         if not _is_narrow_or_dense(examples):
             return examples, None
         dense = examples.to_dense()
-        centre = median_row(dense if anchors is examples else _some_rows(anchors)).astype(
-            np.float64
-        )
+        some = dense if anchors is examples else _some_rows(anchors)
+        centre = median_row(some).astype(np.float64)
         return Dense(dense.values - centre), centre

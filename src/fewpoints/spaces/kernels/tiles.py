@@ -82,10 +82,8 @@ def pack(table: Array, index: Array, coefficients: Array, edges: Array, expand: 
                 for column in range(n_columns):
                     panels[panel, column, lane] = factor * table[row, column]
                 if expand:
-                    panels[panel, -1, lane], panels[panel, -2, lane] = (
-                        table[row, -2],
-                        table[row, -1],
-                    )
+                    panels[panel, -1, lane] = table[row, -2]
+                    panels[panel, -2, lane] = table[row, -1]
                 for each in range(len(coefficients)):
                     weights[each, panel * width + lane] = coefficients[each, first + lane]
             panel += 1
@@ -113,7 +111,8 @@ def evaluate(
                     for slot in range(count):
                         store(block, to + slot, load_narrow(values, row * count + slot))
                 for each in range(len(coefficients)):
-                    total, at = filled_narrow(values, 0), each * len(panels) + start
+                    total = filled_narrow(values, 0)
+                    at = each * len(panels) + start
                     for slot in range(count):
                         value = load_narrow(values, row * count + slot)
                         total = multiply_add(value, load_narrow(coefficients, at + slot), total)
@@ -133,11 +132,9 @@ def _totals(
 ) -> None:
     last, n_columns = len(index) - 1, table.shape[1]
     a, b, c = _row(index, first, last), _row(index, first + 1, last), _row(index, first + 2, last)
-    d, e, f = (
-        _row(index, first + 3, last),
-        _row(index, first + 4, last),
-        _row(index, first + 5, last),
-    )
+    d = _row(index, first + 3, last)
+    e = _row(index, first + 4, last)
+    f = _row(index, first + 5, last)
     for slot in range(count):
         ta = tb = tc = td = te = tf = filled_narrow(out, 0)
         at = (start + slot) * n_columns

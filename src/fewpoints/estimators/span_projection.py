@@ -1,14 +1,12 @@
-"""Two maps to few dimensions that keep a margin."""
+"""A map to the span of a few examples, which keeps a margin."""
 
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import linalg, sparse
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.random_projection import GaussianRandomProjection
+from scipy import linalg
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fewpoints import bounds
 from fewpoints.compiled.jit import Array
@@ -19,21 +17,10 @@ from fewpoints.scans.products import kernel_block, require_finite
 from fewpoints.scans.sample import Rows, Sample, draw_tags
 from fewpoints.scans.tiles import cut_rows
 from fewpoints.scans.workers import Workers
-from fewpoints.spaces.base import refuse_lazy
 from fewpoints.spaces.kernels import Kernel, KernelSettings, make_kernel
-from fewpoints.spaces.parameters import is_whole
+from fewpoints.spaces.parameters import count_or_auto
 
 _DEFAULT_SIZE, _LARGEST_SPAN = 100, 10_000
-
-
-def _given_size(n_components: Any) -> int | None:
-    if isinstance(n_components, str) and n_components == "auto":
-        return None
-    if not (is_whole(n_components) and n_components > 0):
-        raise ValueError(
-            f"n_components must be 'auto' or a whole number above 0, not {n_components!r}."
-        )
-    return int(n_components)
 
 
 def _orthonormaliser(gram: Array) -> Array:
@@ -131,28 +118,22 @@ class SpanProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KeptRows
         """Choose the examples, and find a basis of their span. Only a coreset reads ``y``."""
         if self.selection not in ("random", "coreset"):
             raise ValueError(f"selection must be 'random' or 'coreset', not {self.selection!r}.")
-        size, settings = (
-            _given_size(self.n_components),
-            KernelSettings(self.kernel, self.gamma, self.degree, self.coef0),
-        )
+        size = count_or_auto("n_components", self.n_components)
+        settings = KernelSettings(self.kernel, self.gamma, self.degree, self.coef0)
         collection, examples = self._read(make_kernel(settings), X)
         settings = settings.resolved(examples)
         space = make_kernel(settings)
         space.require_symmetric(examples)
         if self.selection == "coreset":
             shared = {"random_state": self.random_state, "n_jobs": self.n_jobs} | settings._asdict()
-            support = (
-                CoresetSVC(self.epsilon, C=self.C, max_support=size, **shared)
-                .fit(collection, y)
-                .support_
-            )
+            machine = CoresetSVC(self.epsilon, C=self.C, max_support=size, **shared)
+            support = machine.fit(collection, y).support_
         else:
             if self.margin is not None:
                 derived = bounds.span_size(self.margin, self.error, confidence=self.confidence)
                 size = size or derived
-            support = draw_tags(len(examples), check_random_state(self.random_state))[
-                : size or _DEFAULT_SIZE
-            ]
+            order = draw_tags(len(examples), check_random_state(self.random_state))
+            support = order[: size or _DEFAULT_SIZE]
         if len(support) > _LARGEST_SPAN:
             raise ValueError(
                 f"A span of {len(support):,} examples is past the limit of {_LARGEST_SPAN:,}. "
@@ -188,7 +169,8 @@ class SpanProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KeptRows
     @lazily
     def transform(self, X: Any) -> Array:
         """Return each example's coordinates in the span, of shape (n, n_components_)."""
-        queries, (arithmetic, kept, fill) = self._queries(X), self._evaluator
+        queries = self._queries(X)
+        arithmetic, kept, fill = self._evaluator
         coordinates = np.empty((len(queries), self._n_features_out))
 
         def project(tile: slice) -> None:
@@ -207,97 +189,4 @@ class SpanProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KeptRows
         tags = super().__sklearn_tags__()
         tags.target_tags.required = self.selection == "coreset"
         declare_kernel(tags, self.kernel)
-        return tags
-
-
-class MarginProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
-    """Project vectors at random, to as few dimensions as keep a margin or all distances.
-
-    This is the Johnson-Lindenstrauss step, by scikit-learn's ``GaussianRandomProjection``.
-    Where the derived dimension is no less than the data's, rows pass through unchanged.
-
-    Parameters
-    ----------
-    n_components : int or "auto", default="auto"
-        "auto" derives it from ``margin``, or without one from ``distortion``.
-    margin : float, optional
-        The margin through the origin that the data is believed to have, within the unit ball.
-    error : float, default=0.1
-        The share of the distribution that may lose more than half of ``margin``.
-    distortion : float, default=0.25
-        How far the squared distance of any two training rows may change, as a share of itself.
-    confidence : float, default=0.95
-    random_state : int or RandomState, optional
-
-    Attributes
-    ----------
-    n_components_ : int
-    components_ : ndarray of shape (n_components, n_features), or None
-        None where the rows are left as they are.
-
-    Examples
-    --------
-    >>> X = np.random.default_rng(0).normal(size=(20, 5000))
-    >>> MarginProjection(margin=0.5).fit_transform(X).shape
-    (20, 836)
-    """
-
-    def __init__(
-        self,
-        n_components: Any = "auto",
-        *,
-        margin: float | None = None,
-        error: float = 0.1,
-        distortion: float = 0.25,
-        confidence: float = 0.95,
-        random_state: Any = None,
-    ) -> None:
-        self.n_components = n_components
-        self.margin = margin
-        self.error = error
-        self.distortion = distortion
-        self.confidence = confidence
-        self.random_state = random_state
-
-    def _checked(self, X: Any, reset: bool) -> Any:
-        refuse_lazy(X)
-        return validate_data(
-            self, X, accept_sparse="csr", dtype=[np.float64, np.float32], reset=reset
-        )
-
-    def fit(self, X: Any, y: Any = None) -> Any:
-        """Draw the projection. Only the shape of X matters."""
-        size, X = _given_size(self.n_components), self._checked(X, reset=True)
-        is_derived = size is None
-        if size is None and self.margin is None:
-            size = bounds.distortion_dimension(
-                X.shape[0], self.distortion, confidence=self.confidence
-            )
-        elif size is None and self.margin is not None:
-            size = bounds.margin_dimension(self.margin, self.error, confidence=self.confidence)
-        self.components_ = None
-        if not (is_derived and size >= X.shape[1]):
-            # Data drawn with the same seed would otherwise be its own projection.
-            seed = int(draw_tags(2**16, check_random_state(self.random_state))[:2] @ [2**16, 1])
-            self.components_ = GaussianRandomProjection(size, random_state=seed).fit(X).components_
-        self.n_components_ = X.shape[1] if self.components_ is None else size
-        return self
-
-    @property
-    def _n_features_out(self) -> Any:
-        return self.n_components_
-
-    @lazily
-    def transform(self, X: Any) -> Any:
-        """Return the projected rows, dense, of shape (n, n_components_)."""
-        check_is_fitted(self)
-        X = self._checked(X, reset=False)
-        if self.components_ is not None:
-            return X @ self.components_.T
-        return X.toarray() if sparse.issparse(X) else X.copy()
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags

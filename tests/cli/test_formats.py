@@ -360,3 +360,11 @@ def test_batches_end_at_rows_whatever_a_line_begins_with(name, head, rows, monke
     monkeypatch.setattr(batches, "_HEAD_ROWS", 4)
     run(f"predict model ./{name} -o parts.csv")
     assert (Path("parts.csv").read_text(), max(sizes) < 20) == (Path("whole.csv").read_text(), True)
+
+
+@pytest.mark.parametrize("last", ["'b'", r"'b\''"])
+def test_arff_is_read_alike_with_and_without_an_escape(last):
+    head = "@relation r\n@attribute x real\n@attribute c string\n@data\n"
+    Path("a.arff").write_text(head + f"0, 'a a'\n ? ,\"?\"\n'9',{last}\n")
+    found = facts("fit a.arff --method fcnn --holdout 0")
+    assert (list(found["kept_by_class"])[:2], found["missing"]) == (["?", "a a"], {"x": 1})

@@ -91,3 +91,18 @@ def test_no_compression_bound_is_given_by_the_model_or_by_its_classifier():
     for call in (model.certificate, model.class_certificates, model.estimator_.certificate):
         with pytest.raises(ValueError, match="No compression bound"):
             call()
+
+
+def test_a_missing_date_is_a_gap():
+    X = pd.DataFrame({"day": pd.to_datetime(["2024-01-02", None, "2024-01-03"] * 2)})
+    assert fit(X).irregular(X)[0].tolist() == [2]
+
+
+@pytest.mark.parametrize("n_values", [5, 2000])
+def test_a_row_is_encoded_alike_alone_and_among_many(n_values):
+    codes = np.random.default_rng(0).integers(n_values, size=(400, 30))
+    X = np.char.add("v", codes.astype(str))
+    model = fit(X[:6])
+    alone = np.concatenate([model.encode(row[None]) for row in X])
+    assert np.array_equal(model.encode(X), alone)
+    assert model.irregular(X)[1].sum() == X.size - alone.sum()

@@ -1,5 +1,6 @@
 """The ``fewpoints`` command. Heavy imports wait inside the commands, for a quick --help."""
 
+import gc
 import json
 import signal
 import sys
@@ -14,7 +15,6 @@ from typer import Argument, Option
 from typer.core import TyperGroup
 
 from fewpoints import __version__
-from fewpoints.cli import text
 from fewpoints.cli.options import (
     AsJson,
     Confidence,
@@ -26,6 +26,12 @@ from fewpoints.cli.options import (
     Seed,
     with_groups,
 )
+
+
+def _message(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}."
+    return str(error) or "Out of memory."
 
 
 @contextmanager
@@ -40,9 +46,7 @@ def _plain_errors() -> Iterator[None]:
             raise
         message, status = error.format_message(), 2
     except (OSError, ValueError, TypeError, ImportError, MemoryError) as error:
-        named = isinstance(error, OSError) and error.filename
-        message = f"{error.filename}: {error.strerror}." if named else str(error)  # type: ignore[union-attr]
-        message, status = message or "Out of memory.", 1
+        message, status = _message(error), 1
     else:
         return
     print("Error:", *message.splitlines(), file=sys.stderr)
@@ -123,19 +127,15 @@ def fit(
     as_json: AsJson = False,
 ) -> None:
     """Shrink labelled data to a small model with an error bound."""
+    from fewpoints.cli import text
     from fewpoints.cli.fitting import Outputs, fit_file
     from fewpoints.cli.judging import Testing
     from fewpoints.cli.models import Recipe
 
-    recipe, testing = (
-        Recipe(modelling, preparing, seed, running.jobs),
-        Testing(test, holdout, confidence),
-    )
-    _show(
-        fit_file(file, reading, recipe, testing, running, Outputs(output, report, image)),
-        text.of_fit,
-        as_json,
-    )
+    recipe = Recipe(modelling, preparing, seed, running.jobs)
+    testing = Testing(test, holdout, confidence)
+    result = fit_file(file, reading, recipe, testing, running, Outputs(output, report, image))
+    _show(result, text.of_fit, as_json)
 
 
 @app.command()
@@ -151,6 +151,7 @@ def predict(
     as_json: AsJson = False,
 ) -> None:
     """Print one label for each row, in order."""
+    from fewpoints.cli import text
     from fewpoints.cli.querying import predict_file
     from fewpoints.files.answers import Answers
 
@@ -178,6 +179,7 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Score a model on labelled rows, and bound its error if they are new to it."""
+    from fewpoints.cli import text
     from fewpoints.cli.querying import evaluate_file
 
     _show(evaluate_file(model, file, reading, running, confidence), text.of_evaluation, as_json)
@@ -186,6 +188,7 @@ def evaluate(
 @app.command()
 def inspect(model: Model, as_json: AsJson = False) -> None:
     """Show what a model is, what it needs, and what is known of its error."""
+    from fewpoints.cli import text
     from fewpoints.cli.inspecting import inspect_file
 
     _show(inspect_file(model), text.of_model, as_json)
@@ -207,6 +210,7 @@ def diagnose(
     as_json: AsJson = False,
 ) -> None:
     """Show how well each distance suits labelled data, and which labels look wrong."""
+    from fewpoints.cli import text
     from fewpoints.cli.diagnosing import diagnose_file
 
     result = diagnose_file(file, reading, preparing, metric or [], rows, seed, jobs)
@@ -229,6 +233,7 @@ def shrink(
     as_json: AsJson = False,
 ) -> None:
     """Write a small training set: the kept rows, in the input's format."""
+    from fewpoints.cli import text
     from fewpoints.cli.fitting import shrink_file
     from fewpoints.cli.models import Recipe
 
@@ -240,4 +245,10 @@ def main() -> None:
     """Run the command line."""
     # Leaving by an exception removes drafts and spilled shards.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    app(prog_name="fewpoints")
+    # The libraries' imports make very many objects and little garbage. Searching those for
+    # cycles, as they load and again at exit, is much of a short command's time.
+    gc.set_threshold(200_000)
+    try:
+        app(prog_name="fewpoints")
+    finally:
+        gc.freeze()

@@ -18,6 +18,8 @@ from fewpoints.spaces import Space, make_space, take
 
 # Nanoseconds that the search may take, and the queries that it answers regardless.
 _BUDGET, _FEWEST_QUERIES, _MOST_QUERIES = 2e9, 100, 20_000
+# Seconds, past which one run is a good enough measure of time.
+_LONG_RUN = 0.2
 
 
 def _space(model: Any) -> Space[Any]:
@@ -28,9 +30,8 @@ def affordable_queries(model: Any, n_training: int) -> int:
     """Return how many queries to compare the two on."""
     space = _space(model)
     kept = space.prepare(space.collect(classifier_of(model).prototypes_))
-    return min(
-        max(int(_BUDGET / (n_training * space.cost(kept, kept))), _FEWEST_QUERIES), _MOST_QUERIES
-    )
+    affordable = int(_BUDGET / (n_training * space.cost(kept, kept)))
+    return min(max(affordable, _FEWEST_QUERIES), _MOST_QUERIES)
 
 
 class Draw(NamedTuple):
@@ -45,11 +46,8 @@ class Draw(NamedTuple):
         """Draw from one batch."""
         if not len(data):
             return self
-        entropy = (
-            self.seed,
-            int(data.numbers[0]),
-            zlib.crc32(data.contents.source.name.encode(errors="replace")),
-        )
+        file = zlib.crc32(data.contents.source.name.encode(errors="replace"))
+        entropy = self.seed, int(data.numbers[0]), file
         return self._lowest(np.random.default_rng(entropy).random(len(data)), data.detached())
 
     def joined(self, other: "Draw") -> "Draw":
@@ -67,7 +65,7 @@ def _timed(answer: Callable[[Any], Array], X: Any, n_tries: int) -> tuple[Array,
     """Return the answers, and the least seconds that they took. Only a first run may compile."""
     answer(take(X, slice(32)))
     times: list[float] = []
-    while len(times) < n_tries and sum(times[1:] or times) < 0.5:
+    while len(times) < n_tries and sum(times[1:] or times) < _LONG_RUN:
         start = time.perf_counter()
         answers = answer(X)
         times.append(time.perf_counter() - start)
@@ -94,14 +92,16 @@ def nearest_among(model: Any, training: Dataset, queries: Any, is_all: bool) -> 
         found, seconds = _timed(search, queries, 3 if is_all else 1)
         distances = np.zeros(len(found))
         if not is_all:
-            rows, winners = space.prepare(space.collect(queries)), references.take(np.unique(found))
+            rows = space.prepare(space.collect(queries))
+            winners = references.take(np.unique(found))
             distances = tiles.nearest(space, rows, winners, 1, workers).distances[:, 0]
     return Nearest(training.y[found], distances, seconds)
 
 
 def compared(model: Any, queries: Dataset, search: Callable[[Any], list[Nearest]]) -> Facts:
     """Return both accuracies and times. ``search`` goes through all training rows."""
-    X, count = as_seen(model, queries), len(queries)
+    X = as_seen(model, queries)
+    count = len(queries)
     with queries.naming_rows():
         answers, seconds = _timed(classifier_of(model).predict, X, 3)
         labels, distances, times = map(np.array, zip(*search(X), strict=True))

@@ -36,17 +36,20 @@ def pieces_of(name: str, is_on_cluster: bool) -> list[parquet.Piece] | None:
     return pieces
 
 
+def tasks_for(
+    function: Callable[[Any], Any], pieces: Sequence[Any], n_results: int | None = None
+) -> list[Any]:
+    """Return a task for each piece. It is bound beforehand, or Dask would take it apart."""
+    delayed = require_dask().delayed
+    return [
+        delayed(partial(function, piece), name="fewpoints-piece", pure=False, nout=n_results)()
+        for piece in pieces
+    ]
+
+
 def on_dask(
     function: Callable[[Any], Any], pieces: Sequence[Any], jobs: int | None = None
 ) -> Iterator[Any]:
     """Yield a function of each piece, in order, with only some results held at a time."""
-    delayed = require_dask().delayed
     for start in range(0, len(pieces), _PIECES_AT_ONCE):
-        some = pieces[start : start + _PIECES_AT_ONCE]
-        yield from compute(
-            [
-                delayed(partial(function, piece), name="fewpoints-piece", pure=False)()
-                for piece in some
-            ],
-            jobs,
-        )
+        yield from compute(tasks_for(function, pieces[start : start + _PIECES_AT_ONCE]), jobs)

@@ -11,7 +11,8 @@ from fewpoints.cli.models import Recipe
 from fewpoints.cli.options import Modelling, Preparing, Reading
 from fewpoints.diagnosis import diagnose
 from fewpoints.estimators.table import TableClassifier, classifier_of
-from fewpoints.estimators.table_encoder import TableEncoder, as_cells
+from fewpoints.estimators.table_cells import as_cells
+from fewpoints.estimators.table_encoder import Parsed, TableEncoder, text_columns
 from fewpoints.files import formats
 from fewpoints.files.dataset import Dataset
 from fewpoints.files.source import Source
@@ -31,7 +32,8 @@ def diagnose_file(
         Recipe(Modelling(metric=metric), preparing, seed, jobs, usual="prototype")
         for metric in dict.fromkeys(metrics) or [None]
     ]
-    contents, found = formats.read(Source(file, **reading._asdict())), []
+    contents = formats.read(Source(file, **reading._asdict()))
+    found = []
     for recipe in recipes:
         data = recipe.read(contents)
         found.append(diagnosis_of(recipe.model_for(data), data, max_rows, seed))
@@ -45,7 +47,8 @@ def diagnosis_of(model: Any, data: Dataset, max_rows: int | None, seed: int) -> 
     with data.naming_rows():
         if isinstance(model, TableClassifier):
             cells = as_cells(X)
-            X = TableEncoder.of(cells, model.categorical or (), model.scale).transform(cells)
+            table = Parsed.of(cells, text_columns(cells, model.categorical or ()))
+            X = TableEncoder.of(table, model.scale).transform(table)
         found = diagnose(
             X,
             data.y,

@@ -22,7 +22,7 @@ from fewpoints.estimators.table import classifier_of
 from fewpoints.files.atomic import replacing
 from fewpoints.files.formats import parquet
 from fewpoints.files.model_file import save
-from fewpoints.files.source import Source
+from fewpoints.files.source import SEPARATORS, Source
 
 _MOST_PIECES_HELD = 12
 # What stays true of a model wherever its file goes.
@@ -58,13 +58,22 @@ def _training_set(
 ) -> TrainingSet:
     """Read a file whole, unless it is Parquet that is many files, too large, or for a cluster."""
     pieces = pieces_of(source.name, bool(running.scheduler))
-    if not pieces or not (
-        running.scheduler or parquet.names_many(source.name) or len(pieces) > _MOST_PIECES_HELD
-    ):
+    is_spread = running.scheduler or parquet.names_many(source.name)
+    if not pieces or not (is_spread or len(pieces) > _MOST_PIECES_HELD):
         return Whole(source, recipe, held_out)
     if outputs.report:
         raise ValueError(f"--report needs the rows in memory, but {source.name} is fitted on Dask.")
     return InPieces(source, recipe, held_out, pieces, running.jobs)
+
+
+def _test_queries(source: Source, file: str, data: TrainingSet) -> Queries:
+    # A table's label is found again by its name or its place.
+    label = source.label if data.overview.contents.format == ".npz" else None
+    source = source._replace(name=file, label=label)
+    queries = Queries.of(source, data.model, data.overview.layout, data.classes, labelled=True)
+    if not Path(file).is_fifo():
+        next(queries.each(len))  # Before the fit, so that a bad file costs no time.
+    return queries
 
 
 def fit_file(
@@ -76,7 +85,8 @@ def fit_file(
     outputs: Outputs,
 ) -> Facts:
     """Fit on the training rows alone, and then measure on the others."""
-    held_out, image_shape = held_out_share(testing), _image_shape(outputs)
+    held_out = held_out_share(testing)
+    image_shape = _image_shape(outputs)
     check_model_output(outputs.model, file, testing.file)
     check_page_output(outputs.report, file, testing.file, outputs.model)
     if outputs.report:
@@ -85,19 +95,11 @@ def fit_file(
     source = Source(file, **reading._asdict())
     with connected(running.scheduler):
         data = _training_set(source, recipe, held_out, running, outputs)
-        model, layout, classes = data.model, data.overview.layout, sorted(set(data.overview.y))
-        queries = None
-        if testing.file:
-            # A table's label is found again by its name or its place.
-            label = source.label if data.overview.contents.format == ".npz" else None
-            queries = Queries.of(
-                source._replace(name=testing.file, label=label), model, layout, classes, True
-            )
-            if not Path(testing.file).is_fifo():
-                next(queries.each(len))  # Before the fit, so that a bad file costs no time.
+        queries = _test_queries(source, testing.file, data) if testing.file else None
         facts: Facts = _fitted(data) | {"file": file}
         tested = measured(data, queries, recipe.seed, facts)
-    if lost := set(classes) - set(names_of_classes(model)):
+    model = data.model
+    if lost := set(data.classes) - set(names_of_classes(model)):
         facts["notes"].append(
             f"All rows of class {min(lost)!r} were held out, so the model never gives it."
         )
@@ -108,7 +110,7 @@ def fit_file(
 
     data.finish()
     classifier_of(model).set_params(verbose=0, n_jobs=None)
-    model.file_layout_ = layout._asdict()
+    model.file_layout_ = data.overview.layout._asdict()
     model.fit_summary_ |= {key: facts[key] for key in _RECORDED}
     if outputs.model:
         save(model, outputs.model)
@@ -128,13 +130,15 @@ def shrink_file(file: str, reading: Reading, recipe: Recipe, output: Path, verba
     if given != wanted and wanted in SUFFIXES and given in SUFFIXES:
         raise ValueError(f"shrink writes the input's format, so {output} should end in {given}.")
     # Only what a spreadsheet would open needs guarding.
-    source = Source(file, **reading._asdict(), verbatim=verbatim or wanted not in (".csv", ".tsv"))
+    source = Source(file, **reading._asdict(), verbatim=verbatim or wanted not in SEPARATORS)
     data = Whole(source, recipe, Fraction(0))
-    if getattr(classifier_of(model := data.model), "method", None) == "optinet":
+    model = data.model
+    if getattr(classifier_of(model), "method", None) == "optinet":
         raise ValueError(
             "optinet changes labels, so its rows are no training set. Use --method srm."
         )
-    facts, score = _fitted(data), Score.of(model, data.training)
+    facts = _fitted(data)
+    score = Score.of(model, data.training)
     facts |= score.remarks() | {"training_accuracy": score.accuracy}
     kept = data.training.take(np.sort(model.support_))
     if lost := set(data.training.y) - set(kept.y):

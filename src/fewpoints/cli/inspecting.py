@@ -1,6 +1,7 @@
 """The ``inspect`` command."""
 
 from pathlib import Path
+from typing import Any
 
 from fewpoints.cli import measures
 from fewpoints.cli.measures import Facts
@@ -11,15 +12,11 @@ from fewpoints.estimators.table import classifier_of
 def inspect_file(path: Path) -> Facts:
     """Say what a model is and needs, and what its fit found."""
     model = open_model(path)
-    core, recorded = classifier_of(model), dict(getattr(model, "fit_summary_", {}))
+    core = classifier_of(model)
     layout = None if core._searcher[0].takes == "matrix" else layout_of(model)
-    if not recorded.pop("rows_digest", None):
-        recorded = {
-            "certificate": core._evidence and measures.of_certificate(core.certificate()),
-            "no_certificate": None
-            if core._evidence
-            else "Run evaluate on rows that it has never seen.",
-        }
+    recorded = dict(getattr(model, "fit_summary_", {}))
+    if not recorded.pop("rows_digest", None):  # It was saved from Python.
+        recorded = _own_certificate(core)
     return measures.of_model(model) | {
         "kind": layout.kind if layout else "precomputed",
         "columns": layout and layout.names,
@@ -28,3 +25,9 @@ def inspect_file(path: Path) -> Facts:
         **recorded,
         "support": core.support_.tolist(),
     }
+
+
+def _own_certificate(core: Any) -> Facts:
+    if core._evidence:
+        return {"certificate": measures.of_certificate(core.certificate()), "no_certificate": None}
+    return {"certificate": None, "no_certificate": "Run evaluate on rows that it has never seen."}

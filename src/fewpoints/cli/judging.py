@@ -35,9 +35,11 @@ def held_out_share(testing: Testing) -> Fraction:
 
 def _tested_on_file(model: Any, queries: Queries, count: int, seed: int) -> tuple[Score, Dataset]:
     """Return the score on all rows, and that many of them, drawn at random."""
-    score, draw = Score(), Draw(count, seed)
+    score = Score()
+    draw = Draw(count, seed)
     for data in queries.each(lambda data: data):
-        score, draw = score + Score.of(model, data), draw.joined(draw.of(data))
+        score += Score.of(model, data)
+        draw = draw.joined(draw.of(data))
     score.require_known_labels(model, queries.source.name)
     return score, draw.rows
 
@@ -52,11 +54,8 @@ def _tested_on_held_out(data: TrainingSet, count: int, seed: int) -> tuple[Score
         return Score.of(model, training), Score.of(model, test), Draw(offered, seed).of(test)
 
     on_training, on_test, draws = zip(*data.each(measure), strict=True)
-    return (
-        Score.total(on_training),
-        Score.total(on_test),
-        reduce(Draw.joined, draws, Draw(count, seed)).rows,
-    )
+    drawn = reduce(Draw.joined, draws, Draw(count, seed))
+    return Score.total(on_training), Score.total(on_test), drawn.rows
 
 
 def measured(data: TrainingSet, queries: Queries | None, seed: int, facts: Facts) -> Score:
@@ -70,13 +69,14 @@ def measured(data: TrainingSet, queries: Queries | None, seed: int, facts: Facts
     if queries:
         on_test, some = _tested_on_file(model, queries, count, seed)
     facts |= (Score(notes=data.overview.notes) + on_training + on_test).remarks()
-    facts["training_accuracy"], is_all = on_training.accuracy, isinstance(data, Whole)
+    facts["training_accuracy"] = on_training.accuracy
+    is_all = isinstance(data, Whole)
 
     def search(X: Any) -> list[baseline.Nearest]:
-        found = data.each(
-            lambda model, rows, _: len(rows) and baseline.nearest_among(model, rows, X, is_all)
-        )
-        return list(filter(None, found))
+        def among(model: Any, training: Dataset, _: Dataset) -> baseline.Nearest | None:
+            return baseline.nearest_among(model, training, X, is_all) if len(training) else None
+
+        return [found for found in data.each(among) if found is not None]
 
     facts["full_1nn"] = some and baseline.compared(model, some, search)
     return on_test
@@ -84,14 +84,12 @@ def measured(data: TrainingSet, queries: Queries | None, seed: int, facts: Facts
 
 def certified(model: Any, tested: Score, testing: Testing) -> Facts:
     """Return the accuracy, and the best bound that covers the model."""
-    evidence = [own] if (own := classifier_of(model)._evidence) else []
-    is_prepared = isinstance(model, TableClassifier)
-    why = (
-        "its preprocessing was fitted on the same rows"
-        if is_prepared
-        else "no compression bound covers this model"
-    )
-    reason = f"No rows were held out, and {why}."
+    own = classifier_of(model)._evidence
+    evidence = [own] if own else []
+    if isinstance(model, TableClassifier):
+        reason = "No rows were held out, and its preprocessing was fitted on the same rows."
+    else:
+        reason = "No rows were held out, and no compression bound covers this model."
     facts: Facts = {
         "test": testing.file,
         "n_test": 0,
@@ -102,13 +100,15 @@ def certified(model: Any, tested: Score, testing: Testing) -> Facts:
     if tested.outcomes:
         unseen, classes = tested.outcomes.evidence(names_of_classes(model))
         overlap = why_seen(model, tested.outcomes.seen) if testing.file else None
-        evidence, reason = (evidence, overlap) if overlap else ([*evidence, unseen], reason)
+        if overlap:
+            reason = overlap
+        else:
+            evidence.append(unseen)
+        confidence = None if overlap else testing.confidence
         facts |= {
             "n_test": tested.n_rows,
             "accuracy": tested.accuracy,
-            "classes": measures.of_classes(
-                unseen, classes, None if overlap else testing.confidence
-            ),
+            "classes": measures.of_classes(unseen, classes, confidence),
             "confusion": measures.of_confusion(tested.outcomes.counts),
             "test_was_seen": bool(overlap),
         }

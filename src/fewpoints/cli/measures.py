@@ -71,7 +71,7 @@ def _preprocessing(model: Any) -> Facts | None:
         return None
     n_text = int(model._encoder.is_text.sum())
     return {
-        "standardised": (model.n_features_in_ - n_text) * bool(model.scale),
+        "standardised": model.n_features_in_ - n_text if model.scale else 0,
         "categorical": n_text,
     }
 
@@ -102,5 +102,5 @@ def of_confusion(counts: Counter[tuple[str, str]]) -> Facts:
     )
     return {
         "labels": labels,
-        "counts": [[counts[label, answer] for answer in labels] for label in labels],
+        "counts": [[counts.get((label, answer), 0) for answer in labels] for label in labels],
     }

@@ -63,7 +63,9 @@ class Recipe:
         jobs: int | None,
         usual: str = "span",
     ) -> None:
-        self.seed, self._preparing, self._is_open = seed, preparing, options.metric is None
+        self.seed = seed
+        self._preparing = preparing
+        self._is_metric_open = options.metric is None
         self._kind = options.model or ("condensed" if options.method or options.prune else usual)
         self._model = _MODELS[self._kind](
             random_state=seed, n_jobs=jobs, verbose=sys.stderr.isatty()
@@ -73,20 +75,20 @@ class Recipe:
         self._set("method", "method", options.method)
         self._set("prune", "prune", options.prune or None)
         self._set("kernel", "kernel", options.kernel)
-        self._set(
-            "keep", "n_prototypes", None if options.keep is None else _parse_keep(options.keep)
-        )
+        if options.keep is not None:
+            self._set("keep", "n_prototypes", _parse_keep(options.keep))
         for text in (*inline, *(options.param or ())):
             self._set_param(*_parse_param(text))
         self.wanted = self._wanted()
 
     def _set(self, option: str, name: str, value: Any) -> None:
-        if value is not None:
-            if name not in self._model.get_params():
-                raise ValueError(f"--{option} does not apply to --model {self._kind}.")
-            self._model.set_params(
-                **{name: value.strip().lower() if isinstance(value, str) else value}
-            )
+        if value is None:
+            return
+        if name not in self._model.get_params():
+            raise ValueError(f"--{option} does not apply to --model {self._kind}.")
+        if isinstance(value, str):
+            value = value.strip().lower()
+        self._model.set_params(**{name: value})
 
     def _set_param(self, key: str, value: Any) -> None:
         model = self._model
@@ -106,7 +108,7 @@ class Recipe:
         model = self._model
         if getattr(model, "kernel", None) is not None:
             name, takes = model.kernel, make_kernel(KernelSettings(model.kernel)).takes
-        elif self._is_open:
+        elif self._is_metric_open:
             return None
         else:
             name, takes = model.metric, make_space(model.metric, model.metric_params).takes
@@ -118,30 +120,28 @@ class Recipe:
 
     def read(self, contents: Contents) -> Dataset:
         """Return a file's examples as this model is to see them."""
-        ignore, categorical, ignore_case, _ = self._preparing
-        return training_data(
-            contents, Choices(ignore or (), categorical or (), ignore_case), self.wanted
-        )
+        given = self._preparing
+        choices = Choices(given.ignore or (), given.categorical or (), given.ignore_case)
+        return training_data(contents, choices, self.wanted)
 
     def model_for(self, data: Dataset) -> Any:
         """Return the model, with the usual distance and preprocessing for that kind of data."""
-        model, layout = clone(self._model), data.layout
+        model = clone(self._model)
+        layout = data.layout
         if self.wanted is None and layout.kind in _USUAL_METRICS:
-            (metric, usual), given = _USUAL_METRICS[layout.kind], model.metric_params or {}
-            usual = {key: usual[key] for key in usual if key not in map(_REPLACES.get, given)}
+            metric, usual = _USUAL_METRICS[layout.kind]
+            given = model.metric_params or {}
+            replaced = set(map(_REPLACES.get, given))
+            usual = {key: value for key, value in usual.items() if key not in replaced}
             model.set_params(metric=metric, metric_params=usual | given)
         if layout.kind != "table":
             return model
         categorical = np.flatnonzero(layout.is_text).tolist()
-        if self._preparing.scale or categorical or _has_gaps(data.X):
+        if self._preparing.scale or categorical or np.isnan(data.X).any():
             return TableClassifier(
                 model, scale=self._preparing.scale, categorical=categorical or None
             )
         return model
-
-
-def _has_gaps(X: Any) -> bool:
-    return bool(np.isnan(X.to_numpy() if isinstance(X, pl.DataFrame) else X).any())
 
 
 def _parse_keep(text: str) -> int | float | str:
@@ -171,7 +171,7 @@ def _parse_param(text: str) -> tuple[str, Any]:
         ) from None
 
 
-def typed(labels: Array, classes: set[str]) -> Array:
+def typed(labels: Array, classes: list[str]) -> Array:
     """Return labels as integers if all classes are plain ones, as Python's readers would."""
     if not all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", label) for label in classes):
         return labels

@@ -31,9 +31,10 @@ Jobs = Annotated[int | None, _named("N", "The number of threads; by default, all
 class Reading(NamedTuple):
     """How to read a file."""
 
-    label: Annotated[str | None, _named("COLUMN", "The labels: a name, or a position from 1.")] = (
-        None
-    )
+    label: Annotated[
+        str | None,
+        _named("COLUMN", "The labels: a name, or a position from 1."),
+    ] = None
     header: Annotated[
         bool | None, _either("--header/--no-header", "Whether row 1 names the columns.")
     ] = None
@@ -102,9 +103,10 @@ class Modelling(NamedTuple):
     method: Annotated[
         str | None, _named("NAME", "Condensed: fcnn, hart, net, hierarchical, srm or optinet.")
     ] = None
-    prune: Annotated[bool, _either("--prune", "Condensed: take longer, and keep fewer rows.")] = (
-        False
-    )
+    prune: Annotated[
+        bool,
+        _either("--prune", "Condensed: take longer, and keep fewer rows."),
+    ] = False
     kernel: Annotated[str | None, _named("NAME", "rbf, linear, poly, laplacian or sigmoid.")] = None
     param: Annotated[
         list[str] | None,

@@ -5,10 +5,11 @@ from pathlib import Path
 
 from fewpoints.files.model_archive import is_model_file
 
-SUFFIXES = ".csv", ".tsv", ".xlsx", ".parquet", ".arff", ".ts", ".npy", ".npz"
+_NOT_FOR_LABELS = ".parquet", ".arff", ".ts", ".npy", ".npz"
+SUFFIXES = ".csv", ".tsv", ".xlsx", *_NOT_FOR_LABELS
 
 
-def check_output(output: Path | None, *others: str | Path | None) -> None:
+def _check_output(output: Path | None, *others: str | Path | None) -> None:
     """Raise unless the file can be written, and is none of the others."""
     if output is None:
         return
@@ -28,7 +29,7 @@ def _holds_something(output: Path) -> bool:
 
 def check_model_output(output: Path | None, *others: str | Path | None) -> None:
     """Do that, and let a model replace only another model."""
-    check_output(output, *others)
+    _check_output(output, *others)
     if output and _holds_something(output) and not is_model_file(output):
         raise ValueError(
             f"Saving would overwrite {output}, which is no model. Choose another name."
@@ -37,14 +38,14 @@ def check_model_output(output: Path | None, *others: str | Path | None) -> None:
 
 def check_page_output(output: Path | None, *others: str | Path | None) -> None:
     """Do that, and let a page replace only another page."""
-    check_output(output, *others)
+    _check_output(output, *others)
     if output and _holds_something(output) and output.suffix.lower() not in (".html", ".htm"):
         raise ValueError(f"The report would overwrite {output}. Give it a name that ends in .html.")
 
 
 def check_data_output(output: Path | None, *others: str | Path | None) -> None:
     """Do that, and let data replace no model."""
-    check_output(output, *others)
+    _check_output(output, *others)
     if output and _holds_something(output) and is_model_file(output):
         raise ValueError(f"Writing would overwrite the model {output}. Choose another name.")
 
@@ -52,7 +53,7 @@ def check_data_output(output: Path | None, *others: str | Path | None) -> None:
 def check_labels_output(output: Path | None, *others: str | Path | None) -> None:
     """Do that, and refuse a name that promises a format in which labels are not written."""
     check_data_output(output, *others)
-    if output and output.suffix.lower() in SUFFIXES[3:]:
+    if output and output.suffix.lower() in _NOT_FOR_LABELS:
         raise ValueError(
             f"Labels are written as .csv, .tsv, .xlsx or plain text, not as {output.suffix}."
         )

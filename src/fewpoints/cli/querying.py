@@ -13,7 +13,7 @@ from fewpoints.cli.cluster import connected, on_dask, pieces_of
 from fewpoints.cli.measures import Facts
 from fewpoints.cli.options import Reading, Running
 from fewpoints.cli.outputs import check_labels_output
-from fewpoints.cli.scoring import Score, answers_to, names_of_classes, why_seen
+from fewpoints.cli.scoring import Score, answered, names_of_classes, why_seen
 from fewpoints.estimators.base import KeptRowsClassifier
 from fewpoints.estimators.table import TableClassifier, classifier_of
 from fewpoints.files.answers import Answers
@@ -42,27 +42,21 @@ def layout_of(model: Any) -> Layout:
     """Return what a model needs of a file. For one from Python, any label is taken to come last."""
     if hasattr(model, "file_layout_"):
         return Layout(**model.file_layout_)
-    takes, kept = classifier_of(model)._searcher[0].takes, model.prototypes_
+    takes = classifier_of(model)._searcher[0].takes
     if takes in ("matrix", "objects"):
         raise ValueError("A file cannot hold what this model compares. Use it from Python.")
     names = model.feature_names_in_.tolist() if hasattr(model, "feature_names_in_") else None
+    kept = model.prototypes_
     width = kept.shape[1] if getattr(kept, "ndim", 0) == 2 else 1
-    if takes != "vectors":
-        return Layout(
-            takes,
-            names,
-            range(width),
-            width,
-            [True] * (takes == "strings"),
-            width,
-            has_one_length=width > 1,
-        )
-    if sparse.issparse(kept):
+    if takes == "vectors" and sparse.issparse(kept):
         return Layout("sparse", width=width, label_position=width)
-    is_text = (
-        model._encoder.is_text.tolist() if isinstance(model, TableClassifier) else [False] * width
-    )
-    return Layout("table", names, range(width), width, is_text, width)
+    layout = Layout("table", names, range(width), width, [False] * width, label_position=width)
+    if takes != "vectors":
+        is_text = [True] if takes == "strings" else []
+        return layout._replace(kind=takes, is_text=is_text, has_one_length=width > 1)
+    if isinstance(model, TableClassifier):
+        return layout._replace(is_text=model._encoder.is_text.tolist())
+    return layout
 
 
 @dataclass(frozen=True)
@@ -100,18 +94,14 @@ class Queries:
         return on_dask(of_piece, pieces) if is_on_cluster else map(of_piece, pieces)
 
     def _batches(self) -> Iterator[Dataset]:
-        found, source = batches(self.source, self.interpret), self.source
+        source = self.source
+        found = batches(source, self.interpret)
         try:
             first = next(found)
         except ValueError:
             # A plain list of strings has commas and quotation marks anywhere.
-            is_table = Path(source.name).suffix.lower() in (".csv", ".tsv") or source.separator
-            if (
-                self.labelled
-                or self.layout.kind != "strings"
-                or is_table
-                or not Path(source.name).is_file()
-            ):
+            wants_strings = self.layout.kind == "strings" and not self.labelled
+            if not wants_strings or source.is_delimited or not Path(source.name).is_file():
                 raise
             found = batches(source._replace(by_line=True), self.interpret)
             first = next(found)
@@ -137,12 +127,8 @@ def predict_file(
     score = Score()
 
     def answer(data: Dataset) -> tuple[Any, ...]:
-        return (
-            data.contents.source.name,
-            data.numbers,
-            answers_to(model, data),
-            Score.unlabelled(model, data),
-        )
+        labels, remarks = answered(model, data)
+        return data.contents.source.name, data.numbers, labels, remarks
 
     with connected(running.scheduler):
         for name, numbers, labels, part in queries.each(answer, bool(running.scheduler)):
@@ -159,32 +145,31 @@ def evaluate_file(
     """Score the model, overall and in each class."""
     share("--confidence", confidence)
     model, queries = _opened(path, file, reading, running, labelled=True)
-    facts, score = dict[str, Any](), Score()
+    facts: Facts = {}
+    score = Score()
+
+    def measure(data: Dataset) -> tuple[Facts, Score]:
+        return measures.of_data(data), Score.of(model, data)
+
     with connected(running.scheduler):
-        for about, part in queries.each(
-            lambda data: (measures.of_data(data), Score.of(model, data)), bool(running.scheduler)
-        ):
-            facts, score = facts or about, score + part
+        for about, part in queries.each(measure, bool(running.scheduler)):
+            facts = facts or about
+            score += part
     outcomes = score.require_known_labels(model, file)
-    (evidence, classes), overlap = (
-        outcomes.evidence(names_of_classes(model)),
-        why_seen(model, outcomes.seen),
-    )
-    present = [(n, wrong) for n, _, wrong in evidence.by_class if n]
-    return (
-        facts
-        | score.remarks()
-        | {
-            "file": file,
-            "n_rows": score.n_rows,
-            "n_classes": len(present),
-            "accuracy": score.accuracy,
-            "balanced_accuracy": float(np.mean([1 - wrong / n for n, wrong in present])),
-            "certificate": None
-            if overlap
-            else measures.of_certificate(evidence.certify(confidence, 1)),
-            "no_certificate": overlap,
-            "classes": measures.of_classes(evidence, classes, None if overlap else confidence),
-            "confusion": measures.of_confusion(outcomes.counts),
-        }
-    )
+    evidence, classes = outcomes.evidence(names_of_classes(model))
+    overlap = why_seen(model, outcomes.seen)
+    recalls = [1 - wrong / n for n, _, wrong in evidence.by_class if n]
+    certificate = None if overlap else measures.of_certificate(evidence.certify(confidence, 1))
+    return {
+        **facts,
+        **score.remarks(),
+        "file": file,
+        "n_rows": score.n_rows,
+        "n_classes": len(recalls),
+        "accuracy": score.accuracy,
+        "balanced_accuracy": float(np.mean(recalls)),
+        "certificate": certificate,
+        "no_certificate": overlap,
+        "classes": measures.of_classes(evidence, classes, None if overlap else confidence),
+        "confusion": measures.of_confusion(outcomes.counts),
+    }

@@ -16,7 +16,8 @@ from fewpoints import plot
 from fewpoints.cli import measures, text
 from fewpoints.cli.diagnosing import diagnosis_of
 from fewpoints.cli.measures import Facts
-from fewpoints.cli.scoring import answers_to
+from fewpoints.cli.scoring import answered
+from fewpoints.estimators.certificate import at_most
 from fewpoints.files.dataset import Dataset
 from fewpoints.labels import most_confused
 
@@ -28,7 +29,7 @@ def _cell(value: Any) -> str:
     if value is None or value != value:
         return ""
     shown = f"{value:.6g}" if isinstance(value, float | np.floating) else str(value)
-    return escape(shown[:_MOST_CHARACTERS] + "…" * (len(shown) > _MOST_CHARACTERS))
+    return escape(f"{shown[:_MOST_CHARACTERS]}…" if len(shown) > _MOST_CHARACTERS else shown)
 
 
 def _paragraph(words: str) -> str:
@@ -66,12 +67,8 @@ def _overview(facts: Facts) -> str:
         figures.append((f"{facts['accuracy']:.1%}", f"right, of {facts['n_test']:,} test rows"))
         figures.append((f"{full['accuracy']:.1%}", "right by 1-NN on all rows"))
     if proof := facts["certificate"]:
-        figures.append(
-            (
-                text.at_most(proof["error_bound"]),
-                f"error at most, with {proof['confidence'] * 100:g}% confidence",
-            )
-        )
+        caption = f"error at most, with {proof['confidence'] * 100:g}% confidence"
+        figures.append((at_most(proof["error_bound"]), caption))
     cards = "".join(f"<p><b>{figure}</b>{caption}</p>" for figure, caption in figures)
     lines = "".join(
         f"<dt>{name}</dt><dd>{escape(words)}</dd>" for name, words in text.fit_lines(facts)
@@ -90,7 +87,8 @@ def _by_size(model: Any, facts: Facts) -> str:
 
 
 def _kept(model: Any, training: Dataset, image_shape: tuple[int, int] | None) -> str:
-    form, labels = plot.form_of(model, image_shape), model.prototype_labels_
+    form = plot.form_of(model, image_shape)
+    labels = model.prototype_labels_
     if form not in ("text", "table"):
         picture = _picture(
             lambda figure: plot.prototypes(model, figure, image_shape=image_shape),
@@ -106,7 +104,8 @@ def _kept(model: Any, training: Dataset, image_shape: tuple[int, int] | None) ->
         key=lambda place: (labels[place], model.support_[place]),
     )
     if form == "text":
-        names, values = ["example"], [[plot.as_words(model, place)] for place in shown]
+        names = ["example"]
+        values = [[plot.as_words(model, place)] for place in shown]
     else:
         names = training.layout.names or [f"feature {n + 1}" for n in range(model.n_features_in_)]
         values = [model.prototypes_[place, :_MOST_COLUMNS] for place in shown]
@@ -114,10 +113,9 @@ def _kept(model: Any, training: Dataset, image_shape: tuple[int, int] | None) ->
     rows = (
         [numbers[place], labels[place], *cells] for place, cells in zip(shown, values, strict=True)
     )
-    part = (
-        f"{len(shown):,} of {len(labels):,} kept rows"
-        + f", and {_MOST_COLUMNS} of their columns" * (len(names) > _MOST_COLUMNS)
-    )
+    part = f"{len(shown):,} of {len(labels):,} kept rows"
+    if len(names) > _MOST_COLUMNS:
+        part += f", and {_MOST_COLUMNS} of their columns"
     headings = [training.contents.row_noun.lower(), "label", *names[:_MOST_COLUMNS]]
     return _paragraph(f"Shown: {part}.") + _table(headings, rows)
 
@@ -125,10 +123,13 @@ def _kept(model: Any, training: Dataset, image_shape: tuple[int, int] | None) ->
 def _confusion(model: Any, facts: Facts, training: Dataset) -> str:
     which, found = "test", facts["confusion"]
     if not found:
-        pairs = Counter(zip(training.y, answers_to(model, training), strict=True))
+        pairs = Counter(zip(training.y, answered(model, training)[0], strict=True))
         which, found = "training", measures.of_confusion(pairs)
-    shown, total = most_confused(counts := np.array(found["counts"]), _MOST_COLUMNS), counts.sum()
-    classes, counts = [found["labels"][place] for place in shown], counts[shown][:, shown]
+    counts = np.array(found["counts"])
+    total = counts.sum()
+    shown = most_confused(counts, _MOST_COLUMNS)
+    classes = [found["labels"][place] for place in shown]
+    counts = counts[shown][:, shown]
     rows = []
     for row, label in enumerate(classes):
         cells = [f"<th>{_cell(label)}</th>"]
@@ -138,9 +139,8 @@ def _confusion(model: Any, facts: Facts, training: Dataset) -> str:
             cells.append(f'<td style="background:rgba({colour},{strength:.2f})">{count or ""}</td>')
         rows.append("".join(cells))
     words = f"The {total:,} {which} rows. Each line is a true class, and each column an answer."
-    words += f" Only the {_MOST_COLUMNS} most confused classes are shown." * (
-        len(found["labels"]) > _MOST_COLUMNS
-    )
+    if len(found["labels"]) > _MOST_COLUMNS:
+        words += f" Only the {_MOST_COLUMNS} most confused classes are shown."
     return _paragraph(words) + _framed(["", *classes], rows, "counts")
 
 
@@ -148,7 +148,7 @@ def _certificate(facts: Facts) -> str:
     proof = facts["certificate"]
     words = _paragraph(proof["statement"] if proof else f"None. {facts['no_certificate']}")
     rows = [
-        (each["label"], each["n_rows"], each["n_errors"], text.at_most(each["error_bound"]))
+        (each["label"], each["n_rows"], each["n_errors"], at_most(each["error_bound"]))
         for each in facts["classes"]
         if each["error_bound"] is not None
     ]
@@ -164,26 +164,26 @@ def _suspects(model: Any, training: Dataset, seed: int) -> str:
     if len(training) < 2:
         return _paragraph("One row has no neighbours to be judged by.")
     found = diagnosis_of(model, training, None, seed)
-    suspects, are_strings = found["suspects"], training.layout.kind == "strings"
-    among = (
-        f"{found['n_sampled']:,} {'sampled ' * (found['n_sampled'] < len(training))}training rows"
-    )
+    suspects = found["suspects"]
+    which = "sampled training" if found["n_sampled"] < len(training) else "training"
+    among = f"{found['n_sampled']:,} {which} rows"
     if not suspects:
         return _paragraph(f"None among {among}.")
     some = training.take(training.numbers.searchsorted([each["row"] for each in suspects]))
     rows = [
         [*each.values(), answer]
-        for each, answer in zip(suspects, answers_to(model, some), strict=True)
+        for each, answer in zip(suspects, answered(model, some)[0], strict=True)
     ]
-    for row, example in zip(rows, some.X, strict=True) if are_strings else ():
-        row.append(example)
+    headings = [found["row_noun"].lower(), "label", "lies among", "model says"]
+    if training.layout.kind == "strings":
+        headings.append("example")
+        rows = [[*row, example] for row, example in zip(rows, some.X, strict=True)]
     rows = sorted(rows, key=lambda row: row[1] == row[3])[:_MOST_SUSPECTS]
     words = (
         f"Of {among}, {len(suspects):,} lie among rows of another class. They may be just hard, "
         f"not wrong. {len(rows)} are shown, and first those that the model disputes too."
     )
-    headings = [found["row_noun"].lower(), "label", "lies among", "model says"]
-    return _paragraph(words) + _table([*headings, *["example"] * are_strings], rows)
+    return _paragraph(words) + _table(headings, rows)
 
 
 def page(

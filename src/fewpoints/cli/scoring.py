@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-import polars as pl
 from scipy import sparse
 
 from fewpoints.cli.measures import Facts
@@ -15,6 +14,7 @@ from fewpoints.estimators.outcomes import Outcomes
 from fewpoints.estimators.table import TableClassifier, classifier_of
 from fewpoints.estimators.training_print import Sighting
 from fewpoints.files.dataset import Dataset
+from fewpoints.files.layout import Layout
 
 _MOST_NOTES = 20
 
@@ -24,36 +24,44 @@ def names_of_classes(model: Any) -> list[str]:
     return [str(label) for label in model.classes_.tolist()]
 
 
-def _filled(model: Any, data: Dataset) -> tuple[Dataset, Array]:
-    """Fill a table's gaps for a model with no preprocessing, and count them.
+def _prepared(model: Any, data: Dataset) -> tuple[Any, "Score"]:
+    """Return the examples as the model's classifier sees them, and what was irregular in them."""
+    missing = unknown = np.zeros(0, np.intp)
+    if isinstance(model, TableClassifier):
+        with data.naming_rows():
+            table = model._parsed(data.X)
+        X = model._encoder.transform(table)
+        missing, unknown = model._encoder.irregular(table)
+    else:
+        is_matrix = data.layout.kind == "table" and not sparse.issparse(data.X)
+        if is_matrix and (gaps := np.isnan(data.X)).any():
+            # With the kept rows' medians, the model still depends on those rows alone.
+            data = replace(data, X=np.where(gaps, np.median(model.prototypes_, axis=0), data.X))
+            missing = gaps.sum(axis=0)
+        X = data.named()
+    counts = _by_column(missing, data.layout), _by_column(unknown, data.layout)
+    return X, Score(len(data), data.notes, *counts)
 
-    The medians are those of the kept rows, so the model still depends on those alone.
-    """
-    X = data.X.to_numpy() if isinstance(data.X, pl.DataFrame) else data.X
-    if data.layout.kind != "table" or sparse.issparse(X) or not (gaps := np.isnan(X)).any():
-        return data, np.zeros(0, np.intp)
-    X = np.where(gaps, np.median(model.prototypes_, axis=0), X)
-    return replace(
-        data,
-        X=pl.from_numpy(X, data.X.columns, orient="row") if isinstance(data.X, pl.DataFrame) else X,
-    ), gaps.sum(axis=0)
+
+def _by_column(counts: Array, layout: Layout) -> Counter[str]:
+    """Return the counts that are not zero, by the names of their columns."""
+    names = layout.names or [
+        f"column {place + 1 + (place >= layout.label_position)}"
+        for place in (layout.places if counts.any() else ())
+    ]
+    return Counter({name: n for name, n in zip(names, counts.tolist(), strict=False) if n})
 
 
 def as_seen(model: Any, data: Dataset) -> Any:
     """Return the examples as the model's classifier sees them."""
-    with data.naming_rows():
-        return (
-            model.encode(data.X)
-            if isinstance(model, TableClassifier)
-            else _filled(model, data)[0].X
-        )
+    return _prepared(model, data)[0]
 
 
-def answers_to(model: Any, data: Dataset) -> Array:
-    """Return the model's labels, as text."""
-    X = as_seen(model, data)
+def answered(model: Any, data: Dataset) -> tuple[Array, "Score"]:
+    """Return the model's labels, as text, and what was irregular in the rows."""
+    X, score = _prepared(model, data)
     with data.naming_rows():
-        return spelled(model, classifier_of(model).predict(X))
+        return spelled(model, classifier_of(model).predict(X)), score
 
 
 def spelled(model: Any, answers: Array) -> Array:
@@ -73,10 +81,8 @@ class Score:
     outcomes: Outcomes | None = None
 
     def __add__(self, other: "Score") -> "Score":
-        notes, both = (
-            tuple(dict.fromkeys(self.notes + other.notes))[:_MOST_NOTES],
-            (self.outcomes, other.outcomes),
-        )
+        notes = tuple(dict.fromkeys(self.notes + other.notes))[:_MOST_NOTES]
+        both = self.outcomes, other.outcomes
         outcomes = Outcomes.total(both) if any(both) else None
         return Score(
             self.n_rows + other.n_rows,
@@ -91,44 +97,24 @@ class Score:
         return sum(parts, cls())
 
     @classmethod
-    def unlabelled(cls, model: Any, data: Dataset) -> "Score":
-        layout = data.layout
-        names = layout.names or [
-            f"column {place + 1 + (place >= layout.label_position)}" for place in layout.places
-        ]
-        with data.naming_rows():
-            counts = (
-                model.irregular(data.X)
-                if isinstance(model, TableClassifier)
-                else (_filled(model, data)[1], ())
-            )
-        missing, unknown = (
-            +Counter(dict(zip(names, map(int, each), strict=False))) for each in counts
-        )
-        return cls(len(data), data.notes, missing, unknown)
-
-    @classmethod
     def of(cls, model: Any, data: Dataset) -> "Score":
         """Score labelled rows."""
         if not len(data):
             return cls()
-        core, X = classifier_of(model), as_seen(model, data)
+        core = classifier_of(model)
+        X, score = _prepared(model, data)
         with data.naming_rows():
             queries = core._queries(X)
             answers = spelled(model, core._predict(queries))
         space, kept = core._searcher
-        outcomes = Outcomes(
-            Counter(zip(data.y, answers, strict=True)), Sighting.of(space, queries, kept)
-        )
-        return replace(cls.unlabelled(model, data), outcomes=outcomes)
+        counts = Counter(zip(data.y.tolist(), answers.tolist(), strict=True))
+        return replace(score, outcomes=Outcomes(counts, Sighting.of(space, queries, kept)))
 
     @property
     def accuracy(self) -> float:
         assert self.outcomes
-        return (
-            sum(n for (label, answer), n in self.outcomes.counts.items() if label == answer)
-            / self.n_rows
-        )
+        n_right = sum(n for (label, answer), n in self.outcomes.counts.items() if label == answer)
+        return n_right / self.n_rows
 
     def remarks(self) -> Facts:
         return {
@@ -140,7 +126,8 @@ class Score:
     def require_known_labels(self, model: Any, file: str) -> Outcomes:
         """Return the outcomes, unless no label is the model's, as in a wrong column."""
         assert self.outcomes
-        labels, classes = [label for label, _ in self.outcomes.counts], names_of_classes(model)
+        labels = [label for label, _ in self.outcomes.counts]
+        classes = names_of_classes(model)
         if not set(labels) & set(classes):
             raise ValueError(
                 f"{file} has labels such as {labels[0]!r}, and none of the model's, such as "

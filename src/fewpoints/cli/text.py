@@ -1,15 +1,17 @@
 """Each command's result, as people read it."""
 
-import math
 import textwrap
 from collections.abc import Iterator
-from typing import Any
 
-Facts = dict[str, Any]
+from fewpoints.cli.measures import Facts
+from fewpoints.estimators.certificate import at_most
+
 Line = tuple[str, str]
 
 _MOST_LISTED = 10
+_INDENT = 13
 _NOUNS = {"sparse": "sparse rows", "sets": "point sets", "table": "rows"}
+_FEATURE_NOUNS = {"series": "step", "histograms": "bin"}
 
 
 def _printable(text: str) -> str:
@@ -18,21 +20,22 @@ def _printable(text: str) -> str:
 
 
 def _aligned(lines: list[Line]) -> str:
-    options: Facts = {
-        "subsequent_indent": " " * 13,
-        "break_long_words": False,
-        "break_on_hyphens": False,
-    }
     return "\n".join(
         textwrap.fill(
-            _printable(text), 96, initial_indent=f"{name + ':' * bool(name):13}", **options
+            _printable(text),
+            96,
+            initial_indent=f"{name}:".ljust(_INDENT),
+            subsequent_indent=" " * _INDENT,
+            break_long_words=False,
+            break_on_hyphens=False,
         )
         for name, text in lines
     )
 
 
 def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" + ("" if number == 1 else "es" if noun.endswith("s") else "s")
+    plural = f"{noun}es" if noun.endswith("s") else f"{noun}s"
+    return f"{number:,} {noun if number == 1 else plural}"
 
 
 def _listing(items: list[str]) -> str:
@@ -50,25 +53,14 @@ def _duration(seconds: float) -> str:
     return f"{seconds / size:.{1 if seconds < 10 * size else 0}f} {unit}"
 
 
-def at_most(bound: float) -> str:
-    """Return a bound as a percentage, rounded up so that it stays true."""
-    return f"{math.ceil(bound * 1e4) / 100:g}%"
-
-
 def _remarks(facts: Facts) -> Iterator[Line]:
     yield from (("Note", note) for note in facts["notes"])
     if missing := facts.get("missing"):
-        yield (
-            "Missing",
-            f"{_count(sum(missing.values()), 'value')}, filled from the training rows: "
-            f"{_tally(missing)}",
-        )
+        values = _count(sum(missing.values()), "value")
+        yield "Missing", f"{values}, filled from the training rows: {_tally(missing)}"
     if unknown := facts.get("unknown"):
-        yield (
-            "Unknown",
-            f"{_count(sum(unknown.values()), 'value')} of no category that the model knows: "
-            f"{_tally(unknown)}",
-        )
+        values = _count(sum(unknown.values()), "value")
+        yield "Unknown", f"{values} of no category that the model knows: {_tally(unknown)}"
     yield from (("Warning", warning) for warning in facts.get("warnings", ()))
 
 
@@ -81,18 +73,12 @@ def _data(facts: Facts) -> Iterator[Line]:
     kind = facts["kind"]
     parts = [f"{facts['n_rows']:,} {_NOUNS.get(kind, kind)}"]
     if facts["n_features"]:
-        parts.append(
-            _count(
-                facts["n_features"], {"series": "step", "histograms": "bin"}.get(kind, "feature")
-            )
-        )
+        parts.append(_count(facts["n_features"], _FEATURE_NOUNS.get(kind, "feature")))
     elif shape := facts["first_shape"]:
         nouns = ("point", "dimension") if kind == "sets" else ("step", "channel")
         parts[0] += f" (the first has {' of '.join(map(_count, shape, nouns))})"
-    yield (
-        "Read",
-        f"{', '.join(parts)}, {_count(facts['n_classes'], 'class')}, from {facts['format']}",
-    )
+    parts.append(_count(facts["n_classes"], "class"))
+    yield "Read", f"{', '.join(parts)}, from {facts['format']}"
     yield "Label", facts["label"]
     yield from _remarks(facts)
 
@@ -101,14 +87,12 @@ def _model(facts: Facts) -> Iterator[Line]:
     method = f" ({facts['method']})" if facts["method"] else ""
     yield "Model", f"{facts['model']}{method}, under {facts['distance']}"
     if steps := facts["preprocessing"]:
-        done = (
-            ("standardised", steps["standardised"]),
-            ("encoded as categories", steps["categorical"]),
-        )
-        yield (
-            "Prepared",
-            ", ".join(f"{_count(n, 'column')} {verb}" for verb, n in done if n) or "gaps filled",
-        )
+        done = {
+            "standardised": steps["standardised"],
+            "encoded as categories": steps["categorical"],
+        }
+        parts = [f"{_count(n, 'column')} {verb}" for verb, n in done.items() if n]
+        yield "Prepared", ", ".join(parts) or "gaps filled"
     kept, total = facts["n_kept"], facts["n_training"]
     yield "Rows kept", f"{kept:,} of {total:,} ({kept / total:.1%})"
 
@@ -128,19 +112,17 @@ def _accuracy(facts: Facts) -> Iterator[Line]:
     if facts["test_was_seen"]:
         yield "Warning", "The test rows include training rows, so both accuracies are too high."
     full = facts["full_1nn"]
-    sample = (
-        f"a sample of {full['n_queries']:,}, where the model scores {full['model_accuracy']:.2%}"
-    )
-    rows = "the same rows" if full["n_queries"] == count else sample
+    rows = "the same rows"
+    if full["n_queries"] != count:
+        own = full["model_accuracy"]
+        rows = f"a sample of {full['n_queries']:,}, where the model scores {own:.2%}"
     yield "Full 1-NN", f"{full['accuracy']:.2%} on {rows}"
     times = map(_duration, (full["model_seconds_per_query"], full["seconds_per_query"]))
     yield "Time", "{} a query, against {} for full 1-NN".format(*times)
     worst = max(facts["classes"], key=lambda each: each["n_errors"] / max(each["n_rows"], 1))
     if worst["n_errors"]:
-        yield (
-            "Worst class",
-            f"{worst['label']!r}, with {worst['n_errors']:,} of {worst['n_rows']:,} wrong",
-        )
+        wrong = f"{worst['n_errors']:,} of {worst['n_rows']:,} wrong"
+        yield "Worst class", f"{worst['label']!r}, with {wrong}"
 
 
 def fit_lines(facts: Facts) -> list[Line]:
@@ -168,9 +150,8 @@ def of_evaluation(facts: Facts) -> str:
     lines = [_aligned([*_data(facts), ("Accuracy", scores), _certificate(facts)]), ""]
     names = [_printable(each["label"]) for each in facts["classes"]]
     width = max(5, *map(len, names))
-    lines.append(
-        f"{'Class':{width}}       Rows      Wrong" + "   Error at most" * bool(facts["certificate"])
-    )
+    last_heading = "   Error at most" if facts["certificate"] else ""
+    lines.append(f"{'Class':{width}}       Rows      Wrong{last_heading}")
     for name, each in zip(names, facts["classes"], strict=True):
         bound = "" if each["error_bound"] is None else f"{at_most(each['error_bound']):>16}"
         lines.append(f"{name:{width}} {each['n_rows']:10,} {each['n_errors']:10,}{bound}")
@@ -188,12 +169,8 @@ def of_model(facts: Facts) -> str:
     if facts.get("label"):
         lines.append(("Label", facts["label"]))
     if facts.get("n_test"):
-        lines.append(
-            (
-                "Accuracy",
-                f"{facts['accuracy']:.2%} on {facts['n_test']:,} test rows, when it was fitted",
-            )
-        )
+        score = f"{facts['accuracy']:.2%} on {facts['n_test']:,} test rows, when it was fitted"
+        lines.append(("Accuracy", score))
     return _aligned([*lines, _certificate(facts), ("File", f"{facts['n_bytes']:,} bytes")])
 
 
@@ -201,21 +178,24 @@ def _measures(found: Facts) -> dict[str, str]:
     def marked(text: str, count: int) -> str:
         return text if count == found["n_rows"] else f"{text} (sample of {count:,})"
 
-    size, density, margin = found["n_sampled"], found["density_dimension"], found["margin"]
+    size = found["n_sampled"]
     at_least, no_more = ("", "") if size == found["n_rows"] else ("at least ", "at most ")
+    if found["margin"] is None:
+        margin = marked("none: one class", size)
+    elif found["margin"] == 0:
+        margin = "0"
+    else:
+        margin = marked(f"{no_more}{found['margin']:.4g}", size)
+    conflicts = _count(len(found["conflicting_rows"]), "row")
+    failures = f"{found['triangle_failures'] * 100:.3g}%"
+    density = found["density_dimension"]
     return {
         "Leave-one-out 1-NN": marked(f"{found['accuracy']:.2%}", found["n_queries"]),
         "Radius": marked(f"{found['radius']:.4g}", size),
-        "Margin": "0"
-        if margin == 0
-        else marked(f"{no_more}{margin:.4g}" if margin else "none: one class", size),
-        "Conflicting duplicates": marked(
-            at_least + _count(len(found["conflicting_rows"]), "row"), size
-        ),
-        "Triangles that fail": marked(
-            f"{found['triangle_failures'] * 100:.3g}%", found["n_triangle_rows"]
-        ),
-        "Density dimension": density["statement"] + " (exact)" * density["is_exact"],
+        "Margin": margin,
+        "Conflicting duplicates": marked(at_least + conflicts, size),
+        "Triangles that fail": marked(failures, found["n_triangle_rows"]),
+        "Density dimension": density["statement"] + (" (exact)" if density["is_exact"] else ""),
         "Suspect labels": marked(_count(len(found["suspects"]), "row"), size),
     }
 
@@ -224,7 +204,8 @@ def of_diagnosis(facts: Facts) -> str:
     """Describe each distance, and list the first suspects under the most accurate."""
     lines = [_aligned(list(_data(facts))), ""]
     for found in facts["distances"]:
-        lines.append(found["distance"] + ", on standardised columns" * found["standardised"])
+        prepared = ", on standardised columns" if found["standardised"] else ""
+        lines.append(found["distance"] + prepared)
         lines += [*(f"  {name + ':':24}{text}" for name, text in _measures(found).items()), ""]
     best = max(facts["distances"], key=lambda found: found["accuracy"])
     if len(facts["distances"]) > 1:

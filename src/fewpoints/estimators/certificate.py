@@ -21,6 +21,11 @@ _ASSUMES = (
 )
 
 
+def at_most(bound: float) -> str:
+    """Return a bound as a percentage, rounded up so that it stays true."""
+    return f"{math.ceil(bound * 1e4) / 100:g}%"
+
+
 @dataclass(frozen=True)
 class Certificate:
     """A proven upper bound on one model's error rate. Its ``str`` says so in plain words.
@@ -57,8 +62,7 @@ class Certificate:
                 f"The model depends on {self.n_counted:,} of its {n:,} training rows{which}, "
                 f"and gets {errors:,} wrong."
             )
-        percent = math.ceil(self.error_bound * 1e4) / 100  # Rounding up keeps the statement true.
-        claim = f"its error rate on new {subject} is at most {percent:g}%"
+        claim = f"its error rate on new {subject} is at most {at_most(self.error_bound)}"
         if self.error_bound == 1:
             claim += " (a bound of 1, which says nothing: more rows are needed)"
         return f"{basis} With {self.confidence * 100:.12g}% confidence{scope}, {claim}. {_ASSUMES}"

@@ -1,22 +1,24 @@
 """A classifier together with the preprocessing of a table."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import polars as pl
 from sklearn.base import BaseEstimator, clone
+from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import validate_data
 
 from fewpoints.compiled.jit import Array
-from fewpoints.errors import renumbered
 from fewpoints.estimators.base import KeptRowsClassifier
 from fewpoints.estimators.certificate import Evidence
 from fewpoints.estimators.certified import Certified
 from fewpoints.estimators.outcomes import outcomes_of
 from fewpoints.estimators.span import SpanClassifier
-from fewpoints.estimators.table_encoder import TableEncoder, as_cells
+from fewpoints.estimators.table_cells import as_cells, as_floats, as_matrix_if_plain
+from fewpoints.estimators.table_encoder import Parsed, TableEncoder, text_columns
 from fewpoints.labels import check_weights, require_weight
 from fewpoints.lazy import partitions
 from fewpoints.lazy.partitions import Partitions
@@ -77,6 +79,8 @@ class TableClassifier(Certified, BaseEstimator):  # type: ignore[misc]
     ['melon', 'apple']
     """
 
+    _encoder: TableEncoder
+
     def __init__(
         self, estimator: Any = None, *, scale: bool = True, categorical: Sequence[Any] | None = None
     ) -> None:
@@ -102,23 +106,23 @@ class TableClassifier(Certified, BaseEstimator):  # type: ignore[misc]
         return self
 
     def _fit_whole(self, X: Any, y: Any, sample_weight: Any, scale: bool) -> tuple[Any, ...]:
-        cells, columns = as_cells(X), _columns_of(X)
-        present = np.flatnonzero(weights := check_weights(sample_weight, len(cells)))
-        require_weight(weights)
-        with renumbered(present):
-            rows = cells[present] if len(present) < len(cells) else cells
-            encoder = TableEncoder.of(rows, self._places(columns), scale)
-        estimator = clone(self._classifier()).fit(encoder.transform(cells), y, sample_weight)
+        cells = as_cells(X)
+        columns = _columns_of(X)
+        require_weight(weights := check_weights(sample_weight, len(cells)))
+        is_text = text_columns(cells, self._places(columns))
+        table = Parsed.of(cells, is_text)
+        present = table if weights.all() else Parsed.of(cells[np.flatnonzero(weights)], is_text)
+        encoder = TableEncoder.of(present, scale)
+        encoded = encoder.transform(table)
+        del table, present  # The classifier's fit is the peak of memory.
+        estimator = clone(self._classifier()).fit(encoded, y, sample_weight)
         return columns, encoder, estimator, cells[estimator.support_]
 
     def _fit_lazily(self, X: Any, y: Any, sample_weight: Any, scale: bool) -> tuple[Any, ...]:
         """Learn the encoding from a random sample, and encode each partition as it is read."""
-        delayed, sizes = partitions.require_dask().delayed, partitions.sizes_of(X)
-        filled = [
-            each
-            for each, size in zip(partitions.in_step(X, y, sample_weight), sizes, strict=True)
-            if size
-        ]
+        delayed = partitions.require_dask().delayed
+        sizes = partitions.sizes_of(X)
+        filled = list(compress(partitions.in_step(X, y, sample_weight), sizes))
         if not filled:
             raise ValueError("X is empty: at least one row is needed.")
         parts, labels, weights = map(list, zip(*filled, strict=True))
@@ -128,24 +132,29 @@ class TableClassifier(Certified, BaseEstimator):  # type: ignore[misc]
         (columns,) = partitions.compute([delayed(_columns_of)(parts[0])])
         rows = joined(random_rows(as_cells, parts, weights, sizes, _MOST_SAMPLED))
         require_weight(np.ones(len(rows)))
-        encoder = TableEncoder.of(rows, self._places(columns), scale)
-        encode = delayed(lambda part: encoder.transform(as_cells(part)))
-        given = (Partitions(each) for each in (list(map(encode, parts)), labels, weights))
-        estimator = clone(self._classifier()).fit(*given)
+        is_text = text_columns(rows, self._places(columns))
+        encoder = TableEncoder.of(Parsed.of(rows, is_text), scale)
+
+        def encode(part: Any) -> Array:
+            return encoder.transform(Parsed.of(as_cells(part), is_text))
+
+        encoded = list(map(delayed(encode), parts))
+        estimator = clone(self._classifier()).fit(*map(Partitions, (encoded, labels, weights)))
         order = estimator.support_.argsort()
-        kept = joined(rising_rows(as_cells, parts, sizes, estimator.support_[order]))[
-            order.argsort()
-        ]
-        if not np.allclose(encoder.transform(kept), estimator.prototypes_, atol=1e-5):
+        rising = joined(rising_rows(as_cells, parts, sizes, estimator.support_[order]))
+        kept = rising[order.argsort()]
+        if not np.allclose(encode(kept), estimator.prototypes_, atol=1e-5):
             raise partitions.unsteady(_READ_TWICE)
         return columns, encoder, estimator, kept
 
     def _places(self, columns: Any) -> list[int]:
-        names = list(getattr(columns, "feature_names_in_", ()))
+        if self.categorical is None:
+            return []
         wanted = [self.categorical] if isinstance(self.categorical, str) else self.categorical
+        names = getattr(columns, "feature_names_in_", ())
+        by_name = {name: place for place, name in enumerate(names)}
         places: list[Any] = [
-            names.index(each) if each in names else each
-            for each in (() if wanted is None else wanted)
+            by_name.get(each, each) if isinstance(each, str) else each for each in wanted
         ]
         for place in places:
             if not (is_whole(place) and 0 <= place < columns.n_features_in_):
@@ -154,26 +163,26 @@ class TableClassifier(Certified, BaseEstimator):  # type: ignore[misc]
 
     def encode(self, X: Any) -> Array:
         """Return the rows as the classifier sees them. Named columns may come in any order."""
-        return self._encoder_for(X, TableEncoder.transform)  # type: ignore[no-any-return]
+        table = self._parsed(X)
+        return self._encoder.transform(table)
 
-    def _encoder_for(self, X: Any, step: Callable[[TableEncoder, Any], Any]) -> Any:
-        check_is_fitted(self, "estimator_")
+    def irregular(self, X: Any) -> tuple[Array, Array]:
+        """Count for each column the values that are missing, and those of no known category."""
+        table = self._parsed(X)
+        return self._encoder.irregular(table)
+
+    def _parsed(self, X: Any) -> Parsed:
+        if "estimator_" not in vars(self):
+            raise NotFittedError("This TableClassifier is not fitted yet: call fit first.")
         if is_table(X) and hasattr(self, "feature_names_in_"):
-            names, given = self.feature_names_in_.tolist(), set(X.columns)
-            if missing := [name for name in names if name not in given]:
-                raise ValueError(f"X has no column {missing[0]!r}, which the model needs.")
-            X = X if list(X.columns) == names else X[names]
-        cells = as_cells(X)
+            X = _by_name(X, self.feature_names_in_.tolist())
+        cells = as_cells(X if self._encoder.categories else as_matrix_if_plain(X))
         if cells.shape[1] != self.n_features_in_:
             raise ValueError(
                 f"X has {cells.shape[1]} features, but TableClassifier is expecting "
                 f"{self.n_features_in_} features as input."
             )
-        return step(self._encoder, cells)
-
-    def irregular(self, X: Any) -> tuple[Array, Array]:
-        """Count for each column the values that are missing, and those of no known category."""
-        return self._encoder_for(X, TableEncoder.irregular)  # type: ignore[no-any-return]
+        return Parsed.of(cells, self._encoder.is_text)
 
     predict = _passed_on("predict")
     predict_proba = _passed_on("predict_proba")
@@ -206,23 +215,34 @@ class TableClassifier(Certified, BaseEstimator):  # type: ignore[misc]
         return tags
 
 
+def _by_name(X: Any, names: list[str]) -> Any:
+    """Return those columns of a data frame, in that order."""
+    given = X.columns if isinstance(X.columns, list) else X.columns.tolist()
+    if given == names:
+        return X
+    if missing := set(names).difference(given):
+        first = next(name for name in names if name in missing)
+        raise ValueError(f"X has no column {first!r}, which the model needs.")
+    return X[names]
+
+
 def _columns_of(X: Any) -> Any:
     """Return an object with the number of columns, and any names, as scikit-learn records them."""
     columns = BaseEstimator()
-    validate_data(
-        columns, X if is_table(X) else np.empty((1, as_cells(X).shape[1])), skip_check_array=True
-    )
+    header = X if is_table(X) else np.empty((1, as_cells(X).shape[1]))
+    validate_data(columns, header, skip_check_array=True)
     return columns
 
 
 def _as_array(rows: pl.DataFrame) -> Array:
     if all(each.is_numeric() for each in rows.dtypes):
-        return rows.cast(pl.Float64).to_numpy().copy()
-    plain = rows.select(
+        return as_floats(rows, strict=True).to_numpy().astype(np.float64, order="C")
+    # A model file holds numbers and text, but no dates or decimals.
+    plain = [
         each if each.dtype.is_numeric() and each.dtype != pl.Decimal else each.cast(pl.String)
         for each in rows
-    )
-    return np.array(plain.rows(), object)
+    ]
+    return np.array(pl.DataFrame(plain).rows(), object)
 
 
 def classifier_of(model: Any) -> Any:

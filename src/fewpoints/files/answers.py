@@ -1,23 +1,28 @@
 """Labels as they are predicted: held on disk until all are there, and then written out."""
 
+import io
 import json
 import tempfile
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any, Self
+from typing import BinaryIO, Self
+
+import polars as pl
 
 from fewpoints.compiled.jit import Array
 from fewpoints.files.atomic import replacing
-from fewpoints.files.spreadsheets import MOST_ROWS, as_csv, as_workbook, guarded
+from fewpoints.files.source import SEPARATORS
+from fewpoints.files.spreadsheets import MOST_ROWS, as_workbook, guarded
 
 
 class Answers:
     """Batches of labels, with their rows' numbers, and their files' names if there are several."""
 
     def __init__(self) -> None:
-        self._spool = tempfile.SpooledTemporaryFile(2**22, "w+", encoding="ascii")
-        self._has_files = False
+        self._spool = tempfile.SpooledTemporaryFile(2**22)
+        # Each batch's file, and its bytes in the spool.
+        self._batches: list[tuple[str | None, int]] = []
 
     def __enter__(self) -> Self:
         return self
@@ -26,43 +31,48 @@ class Answers:
         self._spool.close()
 
     def add(self, file: str | None, numbers: Array, labels: Array) -> None:
-        self._has_files |= file is not None
-        print(json.dumps([file, numbers.tolist(), labels.tolist()]), file=self._spool)
+        texts = pl.Series(labels.tolist(), dtype=pl.String)
+        pl.DataFrame({"row": numbers, "prediction": texts}).write_ipc(batch := io.BytesIO())
+        self._batches.append((file, self._spool.write(batch.getbuffer())))
 
-    def _batches(self) -> Iterator[list[Any]]:
+    def _frames(self) -> Iterator[pl.DataFrame]:
         self._spool.seek(0)
-        return map(json.loads, self._spool)
+        return (pl.read_ipc(self._spool.read(size)) for _, size in self._batches)
+
+    def _tables(self) -> Iterator[pl.DataFrame]:
+        for (file, _), frame in zip(self._batches, self._frames(), strict=True):
+            yield frame if file is None else frame.select(pl.lit(file).alias("file"), pl.all())
 
     def as_lines(self) -> Iterator[str]:
         """Yield text with one label to a line."""
-        return ("\n".join(labels) + "\n" for *_, labels in self._batches())
+        return (frame["prediction"].str.join("\n").item() + "\n" for frame in self._frames())
 
     def as_json(self) -> Iterator[str]:
         """Yield the items of a JSON list."""
-        return (
-            ", " * bool(n) + json.dumps(batch[2])[1:-1] for n, batch in enumerate(self._batches())
-        )
-
-    def _tables(self, for_csv: bool) -> Iterator[list[tuple[Any, ...]]]:
-        yield [("file", "row", "prediction")[not self._has_files :]]
-        for file, numbers, labels in self._batches():
-            cells = {text: guarded(text) if for_csv else text for text in {*labels, file or ""}}
-            lead = (cells[file],) if file else ()
-            yield [
-                (*lead, number, cells[label]) for number, label in zip(numbers, labels, strict=True)
-            ]
+        for place, frame in enumerate(self._frames()):
+            if place:
+                yield ", "
+            yield json.dumps(frame["prediction"].to_list())[1:-1]
 
     def write(self, path: Path) -> None:
         """Write a workbook, a table or plain lines, as the name's ending says."""
         suffix = path.suffix.lower()
         with replacing(path) as file:
             if suffix == ".xlsx":
-                rows = (row for table in self._tables(for_csv=False) for row in table)
-                file.write(as_workbook(list(islice(rows, MOST_ROWS + 1))))
-            elif suffix in (".csv", ".tsv"):
-                separator = "," if suffix == ".csv" else "\t"
-                file.writelines(
-                    as_csv(table, separator).encode() for table in self._tables(for_csv=True)
-                )
+                self._write_workbook(file)
+            elif suffix in SEPARATORS:
+                self._write_delimited(file, SEPARATORS[suffix])
             else:
                 file.writelines(map(str.encode, self.as_lines()))
+
+    def _write_workbook(self, file: BinaryIO) -> None:
+        header = next(self._tables()).columns
+        rows = chain.from_iterable(table.iter_rows() for table in self._tables())
+        file.write(as_workbook([header, *islice(rows, MOST_ROWS)]))
+
+    def _write_delimited(self, file: BinaryIO, separator: str) -> None:
+        for place, table in enumerate(self._tables()):
+            texts = (text for column in table.drop("row") for text in column.unique())
+            if unsafe := {text: guarded(text) for text in texts if guarded(text) != text}:
+                table = table.with_columns(pl.col(pl.String).replace(unsafe))
+            file.write(table.write_csv(include_header=not place, separator=separator).encode())

@@ -28,9 +28,8 @@ Interpret = Callable[[Contents], Dataset]
 def batches(source: Source, interpret: Interpret) -> Iterator[Dataset]:
     """Yield the rows of any file but Parquet, which has ``pieces``."""
     path = Path(source.name)
-    if source.name.startswith("sample:") or (
-        path.is_file() and path.stat().st_size <= BATCH_BYTES and not zipfile.is_zipfile(path)
-    ):
+    is_small = path.is_file() and path.stat().st_size <= BATCH_BYTES
+    if source.name.startswith("sample:") or (is_small and not zipfile.is_zipfile(path)):
         yield interpret(formats.read(source))
         return
     with path.open("rb") as file:
@@ -52,18 +51,19 @@ def _of_archive(source: Source) -> Iterator[Contents]:
         yield formats.read(source)
         return
     with tempfile.TemporaryDirectory(prefix="fewpoints-", ignore_cleanup_errors=True) as folder:
-        members, start = npz.unpacked(source, Path(folder)), 0
+        members = npz.unpacked(source, Path(folder))
         count = npz.n_examples(members)
-        while start < count:
-            rows = slice(start, start := start + max(count * BATCH_BYTES // (4 * size), 1))
-            yield npz.of_members(source, members, rows)
+        step = max(count * BATCH_BYTES // (4 * size), 1)
+        for start in range(0, count, step):
+            yield npz.of_members(source, members, slice(start, start + step))
 
 
 class _Resumed:
     """A stream whose opening was read already, as a pipe's cannot be again."""
 
     def __init__(self, opening: str, rest: TextIO) -> None:
-        self._opening, self._rest = io.StringIO(opening), rest
+        self._opening = io.StringIO(opening)
+        self._rest = rest
 
     def read(self, size: int) -> str:
         text = self._opening.read(size)
@@ -76,10 +76,12 @@ class _Resumed:
 def _to_end_of_row(file: _Resumed, text: str, comments: str) -> str:
     """Read on, until a line ends that is a row, and not within quotation marks."""
     lines = [text, file.readline(MOST_BYTES) if text else ""]  # The rest of a line that was cut.
-    n_marks, size = sum(line.count('"') for line in lines), 0
+    n_marks = sum(line.count('"') for line in lines)
+    size = 0
     while line := file.readline(MOST_BYTES):
         lines.append(line)
-        n_marks, size = n_marks + line.count('"'), size + len(line)
+        n_marks += line.count('"')
+        size += len(line)
         if size >= MOST_BYTES:
             raise too_large("The file", "a row of more characters than can be read", MOST_BYTES)
         is_row = line.strip(' \t\n,;|"') and line.lstrip()[0] not in comments
@@ -90,7 +92,8 @@ def _to_end_of_row(file: _Resumed, text: str, comments: str) -> str:
 
 
 def _head(file: _Resumed, comments: str) -> str:
-    rows, size = [_to_end_of_row(file, "", comments)], 0
+    rows = [_to_end_of_row(file, "", comments)]
+    size = 0
     while rows[-1] and len(rows) < _HEAD_ROWS and size < _HEAD_CHARACTERS:
         rows.append(_to_end_of_row(file, "", comments))
         size += len(rows[-1])
@@ -99,19 +102,20 @@ def _head(file: _Resumed, comments: str) -> str:
 
 def _of_text(source: Source, stream: TextIO, interpret: Interpret) -> Iterator[Dataset]:
     opening = (stream.read(_HEAD_CHARACTERS) + stream.readline(MOST_BYTES)).removeprefix("\ufeff")
-    comments = formats.comment_marks(Text(source, opening, ""))
+    comments = formats.comment_marks(Text(source, opening))
     file = _Resumed(opening, stream)
     head = _head(file, comments)
     texts = iter(lambda: _to_end_of_row(file, file.read(BATCH_BYTES), comments), "")
-    contents = formats.of_text(Text(source, head + next(texts, ""), ""))
+    contents = formats.of_text(Text(source, head + next(texts, "")))
     yield interpret(contents)
-    last, source = int(contents.numbers[-1]), contents.source
+    source = contents.source  # It now has the separator that was found.
+    last = int(contents.numbers[-1])
     if not (second := next(texts, "")):
         return
-    edge = int(formats.of_text(Text(source, head, "")).numbers[-1])
+    edge = int(formats.of_text(Text(source, head)).numbers[-1])
     for text in chain([second], texts):
         try:
-            data = interpret(formats.of_text(Text(source, head + text, "")))
+            data = interpret(formats.of_text(Text(source, head + text)))
         except ValueError as error:
             raise ValueError(_shifted(str(error), edge, last - edge)) from None
         if (rows := np.flatnonzero(data.numbers > edge)).size:

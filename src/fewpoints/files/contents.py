@@ -8,6 +8,8 @@ from typing import Any, Literal
 import polars as pl
 
 from fewpoints.compiled.jit import Array
+from fewpoints.estimators.table_cells import columns_at
+from fewpoints.files.frames import n_empty
 from fewpoints.files.source import Source
 
 Kind = Literal["table", "histograms", "sparse", "series", "sets", "strings"]
@@ -54,8 +56,12 @@ class Grid(Contents):
 
     def trimmed(self) -> "Grid":
         """Return the grid without the columns that have neither a heading nor a value."""
-        used = [column.name for column in self.cells if column.null_count() < len(column)]
-        return self if self.names is not None else replace(self, cells=self.cells.select(used))
+        if self.names is not None:
+            return self
+        used = [place for place, n in enumerate(n_empty(self.cells)) if n < len(self.cells)]
+        if len(used) == self.cells.width:
+            return self
+        return replace(self, cells=columns_at(self.cells, used))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,11 @@ from fewpoints.compiled.jit import Array
 from fewpoints.errors import RowError
 from fewpoints.files.conform import conform
 from fewpoints.files.contents import Collection, Contents
-from fewpoints.files.layout import (
-    Columns,
-    Layout,
-)
+from fewpoints.files.layout import Columns, Layout
 from fewpoints.files.table import Table
 from fewpoints.spaces import joined, take
+
+_TEXT_ADVICE = " Mend it, or name the column in --categorical or --ignore."
 
 
 @dataclass(frozen=True)
@@ -59,11 +59,20 @@ class Dataset:
 
     def joined(self, other: "Dataset") -> "Dataset":
         """Return these labelled examples, and then the others."""
-        X = joined([self.X, other.X])
-
         return replace(
-            self, X=X, y=np.append(self.y, other.y), numbers=np.append(self.numbers, other.numbers)
+            self,
+            X=joined([self.X, other.X]),
+            y=np.append(self.y, other.y),
+            numbers=np.append(self.numbers, other.numbers),
         )
+
+    def named(self) -> Any:
+        """Return ``X``, as a data frame if it is a table with names. That is slow if it is wide."""
+        names = self.layout.names
+        is_matrix = self.layout.kind == "table" and isinstance(self.X, np.ndarray)
+        if is_matrix and names and self.layout.is_text and len(names) == self.X.shape[1]:
+            return pl.from_numpy(self.X, names, orient="row")
+        return self.X
 
     def extract(self) -> bytes:
         """Return a file in the same format, with just these examples."""
@@ -102,29 +111,33 @@ def examples_of(columns: Columns, layout: Layout, as_rows: bool, notes: Sequence
     elif len(features) == 1 and not any(layout.is_text) and table.is_nested(features[0]):
         X = table.nested(features[0])
     elif layout.kind == "table" and layout.is_text:
-        X = _frame(table, features, layout)
+        X = _numbers_and_categories(table, features, layout)
     else:
         X = table.matrix(features)
-    title = "" if label is None else table.title(label)
-    header = grid.numbers[: int(table.has_header)]
     data = Dataset(
-        grid, layout, X, table.numbers, (*grid.notes, *titles, *notes), None, title, tuple(header)
+        grid,
+        layout,
+        X,
+        table.numbers,
+        notes=(*grid.notes, *titles, *notes),
+        label_title="" if label is None else table.title(label),
+        header_rows=(grid.numbers[0],) if table.has_header else (),
     )
     with data.naming_rows():
         return replace(data, X=conform(X, layout.kind, as_rows, name))
 
 
-def _frame(table: Table, features: list[int], layout: Layout) -> Any:
-    """Return numbers and categories: as a data frame if they have names, else as an array."""
-    numeric = [each for each, text in zip(features, layout.is_text, strict=True) if not text]
-    matrix = table.matrix(numeric, advises=True) if numeric else np.zeros((0, 0))
-    if len(numeric) == len(features):
-        return pl.from_numpy(matrix, layout.names, orient="row") if layout.names else matrix
-    numbers = iter(matrix.T)
-    columns = [
-        table.text(each) if text else pl.Series(next(numbers))
-        for each, text in zip(features, layout.is_text, strict=True)
-    ]
+def _numbers_and_categories(table: Table, features: list[int], layout: Layout) -> Any:
+    """Return a matrix if all is numbers; else a data frame, or without names an array."""
+    categories = list(compress(features, layout.is_text))
+    if not categories:
+        return table.matrix(features, _TEXT_ADVICE)
+    columns: dict[int, pl.Series] = {}
+    if numeric := [each for each, text in zip(features, layout.is_text, strict=True) if not text]:
+        matrix = table.matrix(numeric, _TEXT_ADVICE)
+        columns.update(zip(numeric, map(pl.Series, matrix.T), strict=True))
+    columns.update(zip(categories, table.texts(categories), strict=True))
     if layout.names:
-        return pl.DataFrame(dict(zip(layout.names, columns, strict=True)))
-    return np.column_stack([column.to_numpy().astype(object) for column in columns])
+        named = zip(features, layout.names, strict=True)
+        return pl.DataFrame([columns[each].alias(name) for each, name in named])
+    return np.column_stack([columns[each].to_numpy().astype(object) for each in features])

@@ -16,7 +16,8 @@ Locate = Callable[[int], str]
 
 def present(cells: pl.Series, title: str, locate: Locate) -> pl.Series:
     """Return labels on one line each, and raise for one that is missing."""
-    cells = cells.str.replace_all(r"\s+", " ").str.strip_chars().replace("", None)
+    if cells.unique().str.contains(r"\s|^$").any():
+        cells = cells.str.replace_all(r"\s+", " ").str.strip_chars().replace("", None)
     if cells.has_nulls():
         raise ValueError(f"{locate(cells.is_null().arg_true()[0])} has no label in {title}.")
     return cells
@@ -28,7 +29,8 @@ def for_training(
     """Return the labels, unless they look like something else or spell a class two ways."""
     cells = present(cells, title, locate)
     classes = cells.unique(maintain_order=True).to_list()
-    numerals, are_many = all(map(is_numeral, classes)), len(classes) > max(len(cells) // 2, 10)
+    numerals = all(map(is_numeral, classes))
+    are_many = len(classes) > max(len(cells) // 2, 10)
     are_measured = numerals and sum("." in each or "," in each for each in classes) > 10
     if (are_many and numerals) or (not is_named and (are_many or are_measured)):
         raise ValueError(
@@ -41,9 +43,7 @@ def for_training(
             "Name the column of classes with --label."
         )
     if len(classes) > MOST_CLASSES:
-        raise too_large(
-            title.capitalize()[0] + title[1:], f"{len(classes):,} classes", MOST_CLASSES
-        )
+        raise too_large(title[0].upper() + title[1:], f"{len(classes):,} classes", MOST_CLASSES)
     if twins := sorted({f"{label}.0" for label in classes} & set(classes)):
         raise ValueError(
             f"{locate((cells == twins[0]).arg_true()[0])} has the label {twins[0]!r}, and "
@@ -63,23 +63,20 @@ def for_training(
 
 
 def _loosely(label: str) -> str | float:
+    if label[:1] == "0" and label[1:2].isdigit():
+        return label  # A leading zero makes a code of what would be a number.
     try:
-        # A leading zero makes a code of what would be a number.
-        return (
-            label
-            if label[:1] == "0" and label[1:2].isdigit()
-            else float(label.replace(",", ".")) + 0.0
-        )
+        return float(label.replace(",", "."))
     except ValueError:
         return unicodedata.normalize("NFC", label).casefold()
 
 
 def for_testing(cells: pl.Series, title: str, locate: Locate, classes: Sequence[str]) -> Array:
     """Return the labels, spelled like the classes where only case or a number's form differs."""
-    cells, alike = present(cells, title, locate), dict[str | float, list[str]]()
+    cells = present(cells, title, locate)
+    alike: dict[str | float, list[str]] = {}
     for name in classes:
         alike.setdefault(_loosely(name), []).append(name)
     matches = {label: alike.get(_loosely(label), []) for label in cells.unique()}
-    return cells.replace(
-        {label: found[0] for label, found in matches.items() if len(found) == 1}
-    ).to_numpy()
+    spellings = {label: found[0] for label, found in matches.items() if len(found) == 1}
+    return cells.replace(spellings).to_numpy()

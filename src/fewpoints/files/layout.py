@@ -8,9 +8,11 @@ from typing import NamedTuple
 
 import polars as pl
 
+from fewpoints.estimators.table_cells import columns_at
 from fewpoints.files.contents import Grid, Kind
+from fewpoints.files.frames import as_text
 from fewpoints.files.numerals import hold_numbers, is_numeral, is_word
-from fewpoints.files.table import Table, as_text
+from fewpoints.files.table import Table
 
 # Enough rows to tell a header from data.
 _HEAD = 200
@@ -51,7 +53,8 @@ class Headings:
     """Finds columns by name, minding letter case only to choose among several."""
 
     def __init__(self, headings: Sequence[str | None]) -> None:
-        self._headings, self._places = headings, dict[str, list[int]]()
+        self._headings = headings
+        self._places: dict[str, list[int]] = {}
         for place, heading in enumerate(headings):
             self._places.setdefault(_key(heading), []).append(place)
 
@@ -63,21 +66,31 @@ class Headings:
         return places[0] if places else None
 
 
-def find_column(grid: Grid, name: str) -> tuple[int, bool]:
-    """Return the column that the user names, and whether it was found by its heading."""
+def find_columns(grid: Grid, names: Sequence[str]) -> list[int]:
+    """Return the columns that the user names, by heading or by position."""
+    headings = Headings(grid.first if names else ())
+    return [_find(grid, headings, name)[0] for name in names]
+
+
+def find_label(grid: Grid) -> int | None:
+    """Return the column that the user names as the labels, if they name one."""
+    return None if grid.source.label is None else find_columns(grid, [grid.source.label])[0]
+
+
+def _find(grid: Grid, headings: Headings, name: str) -> tuple[int, bool]:
+    """Return a column, and whether it was found by its heading."""
     width, header = grid.cells.width, grid.source.header
     is_position = name.isdecimal() and 1 <= int(name) <= width
     # A number is a position, unless the user has said that the first row is a header.
     may_be_heading = header is not False and (header or not is_position)
-    if may_be_heading and (place := Headings(grid.first).find(name)) is not None:
+    if may_be_heading and (place := headings.find(name)) is not None:
         return place, True
     if is_position:
         return int(name) - 1, False
-    known = ", ".join(repr(each[:30]) for each in grid.first[:12] if each) + ", ..." * (width > 12)
-    raise ValueError(
-        f"{grid.source.name} has no column {name!r}. Give a position from 1 to {width}"
-        + (f", or a name from its first row: {known}." if known else ".")
-    )
+    advice = f"Give a position from 1 to {width}"
+    if known := ", ".join(repr(each[:30]) for each in grid.first[:12] if each):
+        advice += f", or a name from its first row: {known}{', ...' if width > 12 else ''}"
+    raise ValueError(f"{grid.source.name} has no column {name!r}. {advice}.")
 
 
 def is_header(grid: Grid, cells: list[str | None], recurs: bool | None) -> bool:
@@ -86,7 +99,8 @@ def is_header(grid: Grid, cells: list[str | None], recurs: bool | None) -> bool:
         return False
     if grid.source.header is not None:
         return grid.source.header
-    numerals, n_words = [cell for cell in cells if is_numeral(cell)], sum(map(is_word, cells))
+    numerals = [cell for cell in cells if is_numeral(cell)]
+    n_words = sum(map(is_word, cells))
     # Data frames without names are saved under 0, 1, 2 and so on.
     counting = any(
         len(numerals) > 1 + start and numerals == [str(start + n) for n in range(len(numerals))]
@@ -105,12 +119,23 @@ def _judge_header(grid: Grid, label: int, features: list[int], all_text: bool) -
     if grid.names is not None:
         return False
     first = grid.first
-    numeric = [not all_text and each for each in hold_numbers(grid.cells[1:_HEAD, features])]
-    words = [label, *(each for each, flag in zip(features, numeric, strict=True) if not flag)]
-    # A heading does not come again among the labels or categories beneath it.
-    recurs = any(first[each] is not None and first[each] in grid.cells[1:, each] for each in words)
-    cells = [first[each] for each, flag in zip(features, numeric, strict=True) if flag]
-    return is_header(grid, cells, recurs or (None if first[label] is None else False))
+    numeric: list[int] = []
+    words = [label]
+    flags = hold_numbers(columns_at(grid.cells[1:_HEAD], features))
+    for column, holds_numbers in zip(features, flags, strict=True):
+        (numeric if holds_numbers and not all_text else words).append(column)
+    recurs: bool | None = _recurs(grid, [each for each in words if first[each] is not None])
+    if not recurs and first[label] is None:
+        recurs = None
+    return is_header(grid, [first[each] for each in numeric], recurs)
+
+
+def _recurs(grid: Grid, columns: list[int]) -> bool:
+    """Tell whether a first cell comes again among the labels or categories, as no heading does."""
+    below = columns_at(grid.cells, columns).slice(1)
+    return any(
+        (cells == grid.first[column]).any() for column, cells in zip(columns, below, strict=True)
+    )
 
 
 class Columns(NamedTuple):
@@ -123,29 +148,34 @@ class Columns(NamedTuple):
 
 def training_columns(grid: Grid, all_text: bool) -> tuple[Columns, bool]:
     """Return every column but any row index, and whether there was one."""
-    grid, name = grid.trimmed(), grid.source.label
+    grid = grid.trimmed()
     if grid.cells.width < 2:
         raise ValueError(
             f"{grid.source.name} has one column, but needs features and a label, separated by "
             "commas, semicolons or tabs, or by the --separator that you name."
         )
-    usual = grid.cells.width - 1 if grid.label is None else grid.label
-    label, by_heading = (usual, False) if name is None else find_column(grid, name)
+    if grid.source.label is not None:
+        label, by_heading = _find(grid, Headings(grid.first), grid.source.label)
+    else:
+        label = grid.cells.width - 1 if grid.label is None else grid.label
+        by_heading = False
     features = [other for other in range(grid.cells.width) if other != label]
     is_named = by_heading and grid.names is None
     table = Table(grid, is_named or _judge_header(grid, label, features, all_text))
     has_index = features[0] == 0 and len(features) > 1 and table.has_index()
-    return Columns(table, label, features[has_index:]), has_index
+    return Columns(table, label, features[1:] if has_index else features), has_index
 
 
 def is_identifier(table: Table, column: int, is_numeric: bool) -> bool:
     """Tell whether a column only names rows. Files are often sorted, so that could leak labels."""
-    cells, name = table.body(column), table.names[column] or ""
-    if re.fullmatch(r"Unnamed: \d+(\.\d+)?", name):  # An index that pandas read as a column.
+    name = table.names[column] or ""
+    is_old_index = re.fullmatch(r"Unnamed: \d+(\.\d+)?", name)  # As pandas reads one back.
+    if is_numeric and not (is_old_index or re.fullmatch(_COUNTER_NAMES, name)):
+        return False
+    cells = table.body(column)
+    if is_old_index:
         return cells.cast(pl.String).str.contains(r"^\d+$").all()
-    if is_numeric and not (
-        re.fullmatch(_COUNTER_NAMES, name) and as_text(cells).str.contains(r"^\d+$").all()
-    ):
+    if is_numeric and not as_text(cells).str.contains(r"^\d+$").all():
         return False
     distinct = cells.n_unique()
     return 4 < distinct == len(cells) or (not is_numeric and distinct > max(len(cells) / 2, 20))

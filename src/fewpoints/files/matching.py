@@ -5,9 +5,10 @@ from collections.abc import Collection
 import polars as pl
 
 from fewpoints.files.contents import Grid
-from fewpoints.files.layout import Columns, Headings, Layout, find_column, is_header
+from fewpoints.files.frames import as_text
+from fewpoints.files.layout import Columns, Headings, Layout, find_label, is_header
 from fewpoints.files.numerals import is_numeral, is_word
-from fewpoints.files.table import Table, as_text
+from fewpoints.files.table import Table
 
 # Enough rows to tell labels from features.
 _HEAD = 2000
@@ -15,40 +16,57 @@ _HEAD = 2000
 
 def query_columns(grid: Grid, layout: Layout, classes: Collection[str]) -> Columns:
     """Return the columns that a model needs. The label may be absent."""
-    source, trimmed = grid.source, grid.trimmed()
+    source = grid.source
     if layout.names and source.header is not False and any(grid.first):
-        headings = Headings(grid.first)
-        places = [headings.find(name) for name in layout.names]
-        features = [place for place in places if place is not None]
-        if len(features) == len(places):
-            label = headings.find(layout.label_name)
-            if source.label is not None:
-                label = find_column(trimmed, source.label)[0]
-                label = grid.cells.columns.index(trimmed.cells.columns[label])
-            elif layout.label_name is None and trimmed.cells.width == len(features) + 1:
-                spare = set(trimmed.cells.columns) - set(grid.cells[:, features].columns)
-                label = grid.cells.columns.index(spare.pop())
-            return Columns(Table(grid, grid.names is None), label, features)
-        # Only where numbers cannot be headings is a row of them plainly data.
-        n_numbers = len(layout.names) - sum(layout.is_text)
-        is_data = n_numbers and sum(not is_word(cell) for cell in grid.first) >= n_numbers
-        is_data = is_data and not (features or source.header or any(map(is_numeral, layout.names)))
-        # The steps of a series are known by their order.
-        if not is_data and (layout.kind != "series" or features):
-            raise ValueError(
-                f"{source.name} has no column {layout.names[places.index(None)]!r}, which the "
-                "model needs." + " If it has no header, pass --no-header." * (grid.names is None)
-            )
+        if found := _by_name(grid, layout, layout.names):
+            return found
+    trimmed = grid.trimmed()
     # An empty column may be a missing feature, a label to be filled in, or just stray separators.
-    for each in (grid, trimmed) if layout.width > trimmed.cells.width - 1 else (trimmed,):
+    for each in (grid, trimmed) if layout.width >= trimmed.cells.width else (trimmed,):
         if found := _by_position(each, layout, classes):
             return found
+    doubt = f" Are they separated by {source.separator!r}?" if grid.format == "CSV" else ""
     raise ValueError(
         f"{source.name} has {trimmed.cells.width} columns, but the model needs {layout.width}, "
-        "with or without a column of its labels. --label names one to pass over."
-        + f" Are they separated by {source.separator!r}?"
-        * (grid.format == "CSV")
+        f"with or without a column of its labels. --label names one to pass over.{doubt}"
     )
+
+
+def _by_name(grid: Grid, layout: Layout, names: list[str]) -> Columns | None:
+    """Return the columns of those names, or None if the first row is not meant to hold them."""
+    headings = Headings(grid.first)
+    places = [headings.find(name) for name in names]
+    features = [place for place in places if place is not None]
+    if len(features) == len(places):
+        label = _label_beside(grid, features, layout, headings)
+        return Columns(Table(grid, grid.names is None), label, features)
+    if not features:
+        # Only where numbers cannot be headings is a row of them plainly data.
+        n_numbers = len(names) - sum(layout.is_text)
+        has_numbers = 0 < n_numbers <= sum(not is_word(cell) for cell in grid.first)
+        is_data = has_numbers and not (grid.source.header or any(map(is_numeral, names)))
+        # The steps of a series are known by their order.
+        if is_data or layout.kind == "series":
+            return None
+    advice = " If it has no header, pass --no-header." if grid.names is None else ""
+    raise ValueError(
+        f"{grid.source.name} has no column {names[places.index(None)]!r}, which the model "
+        f"needs.{advice}"
+    )
+
+
+def _label_beside(
+    grid: Grid, features: list[int], layout: Layout, headings: Headings
+) -> int | None:
+    """Return the label that the user names, or the model does, or else the one column left."""
+    label = headings.find(layout.label_name)
+    trimmed, every = grid.trimmed(), grid.cells.columns
+    if (named := find_label(trimmed)) is not None:
+        return every.index(trimmed.cells.columns[named])
+    if layout.label_name is None and trimmed.cells.width == len(features) + 1:
+        spare = set(trimmed.cells.columns) - {every[each] for each in features}
+        return every.index(spare.pop())
+    return label
 
 
 def _holds_classes(cells: pl.Series, classes: Collection[str]) -> pl.Series:
@@ -58,9 +76,8 @@ def _holds_classes(cells: pl.Series, classes: Collection[str]) -> pl.Series:
     text = as_text(cells.head(_HEAD)).str.to_lowercase()
     known = pl.Series(list(classes)).str.to_lowercase()
     values, numbers = (each.cast(pl.Float64, strict=False) for each in (text, known))
-    return text.is_in(known.implode()) | values.is_in(numbers.drop_nulls().implode()).fill_null(
-        False
-    )
+    is_same_number = values.is_in(numbers.drop_nulls().implode()).fill_null(False)
+    return text.is_in(known.implode()) | is_same_number
 
 
 def _spare_label(
@@ -79,20 +96,22 @@ def _spare_label(
         for place, each in flags.items()
     }
     best = max(shares, key=shares.__getitem__)
-    best = usual if shares[usual] > shares[best] - 0.05 else best
-    return (
-        (best, flags[best][0]) if shares[best] >= (0.5 if best == usual else 0.8) else (None, None)
-    )
+    if shares[usual] > shares[best] - 0.05:
+        best = usual
+    needed = 0.5 if best == usual else 0.8
+    return (best, flags[best][0]) if shares[best] >= needed else (None, None)
 
 
 def _by_position(grid: Grid, layout: Layout, classes: Collection[str]) -> Columns | None:
-    columns, first = list(range(grid.cells.width)), grid.first
+    columns = list(range(grid.cells.width))
+    first = grid.first
     is_free = layout.kind == "series"  # Series may have any length.
-    if len(columns) > layout.width and first[0] is None and grid.names is None:
-        columns = columns[len(grid.cells) > 1 and Table(grid, True).has_index() :]
+    may_have_index = len(columns) > layout.width and grid.names is None and len(grid.cells) > 1
+    if may_have_index and first[0] is None and Table(grid, True).has_index():
+        del columns[0]
     label, recurs = None, None
     if grid.source.label is not None:
-        label = find_column(grid, grid.source.label)[0]
+        label = find_label(grid)
     elif grid.label is not None and len(columns) != layout.width:
         label = grid.label
     elif len(columns) == layout.width + 1 or (is_free and 1 < len(columns) != layout.width):
@@ -100,11 +119,10 @@ def _by_position(grid: Grid, layout: Layout, classes: Collection[str]) -> Column
     columns = [each for each in columns if each != label]
     # Just a column or two more is likelier to be an id or an unknown label than further steps.
     is_free &= not (layout.has_one_length and 0 < len(columns) - layout.width <= 2)
+    takes_any_number = is_free and len(layout.places) == layout.width
     if len(columns) == layout.width:
         columns = [columns[place] for place in layout.places]
-    elif len(columns) != len(layout.places) and not (
-        is_free and len(layout.places) == layout.width
-    ):
+    elif len(columns) != len(layout.places) and not takes_any_number:
         return None
     flags = layout.is_text or [False] * len(columns)
     cells = [first[each] for each, is_text in zip(columns, flags, strict=False) if not is_text]

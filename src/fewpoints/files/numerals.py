@@ -1,13 +1,13 @@
 """Numbers as people write them: with either decimal mark, thousands, currency or percent."""
 
 import re
-from collections.abc import Iterator
 
 import numpy as np
 import polars as pl
 
 from fewpoints.compiled.jit import Array
-from fewpoints.estimators.table_encoder import GAPS, factorised, is_gap, stacked
+from fewpoints.estimators.table_cells import GAPS, Tally, as_floats, columns_at, is_gap, stacked
+from fewpoints.files.frames import n_empty
 from fewpoints.files.source import Source
 
 _MONEY, _SPACERS = "[$€£¥]", " '\u2019\u00a0\u202f"
@@ -29,55 +29,68 @@ def is_word(cell: str | None) -> bool:
     return not (is_numeral(cell) or (cell or "").lower() in GAPS)
 
 
+def may_hold_numbers(dtype: pl.DataType) -> bool:
+    """Tell whether a column's type is of numbers or plain text, and not of dates or the like."""
+    return isinstance(dtype, pl.String) or dtype.is_numeric()
+
+
 def hold_numbers(cells: pl.DataFrame) -> list[bool]:
     """Tell which columns are meant as numbers, even if some of their cells are not."""
-    failures = cells.select(pl.col(pl.String).cast(pl.Float64, strict=False).null_count())
-    odd = [cells[each.name] for each in failures if each[0] > cells[each.name].null_count()]
-    verdicts = dict(zip((each.name for each in odd), _mostly_numerals(odd), strict=True))
-    return [
-        verdicts.get(each.name, each.dtype == pl.String or each.dtype.is_numeric())
-        for each in cells
-    ]
+    verdicts = np.array([may_hold_numbers(dtype) for dtype in cells.dtypes], bool)
+    written = _text_places(cells)
+    text = columns_at(cells, written)
+    odd = written[_have_more_nulls(as_floats(text, strict=False), text)]
+    if len(odd):
+        verdicts[odd] = _mostly_numerals(Tally(columns_at(cells, odd).get_columns()))
+    return verdicts.tolist()  # type: ignore[no-any-return]
 
 
-def _mostly_numerals(columns: list[pl.Series]) -> Iterator[bool]:
-    if not columns:
-        return
-    codes, values = factorised(columns)
-    is_there = ~values.to_frame().select(is_gap(pl.first())).to_numpy()[:, 0]
-    looks = (values.str.contains(_LOOSELY) & ~values.str.contains(_DATE)).to_numpy()
-    units = values.str.extract(_WITH_UNIT).to_numpy()
-    for column in codes:
-        own, counts = np.unique(column[is_there[column]], return_counts=True)
-        # Measurements such as "12 kg" would make useless categories.
-        has_unit = (
-            len(own) > 3 and units[own[0]] is not None and (units[own] == units[own[0]]).all()
-        )
-        by_cells = 2 * counts[looks[own]].sum() >= counts.sum()
-        yield bool(has_unit or by_cells or looks[own].sum() > max(len(own) / 2, 2))
+def _text_places(cells: pl.DataFrame) -> Array:
+    return np.flatnonzero([isinstance(dtype, pl.String) for dtype in cells.dtypes])
+
+
+def _have_more_nulls(values: pl.DataFrame, cells: pl.DataFrame) -> Array:
+    """Flag the columns in which some cell was no plain number."""
+    return np.greater(n_empty(values), n_empty(cells))
+
+
+def _mostly_numerals(tally: Tally) -> Array:
+    value = pl.first()
+    traits = tally.values.to_frame().select(
+        is_there=~is_gap(value),
+        is_numeral=value.str.contains(_LOOSELY) & ~value.str.contains(_DATE),
+        unit=value.str.extract(_WITH_UNIT).rank("dense").fill_null(0),
+    )
+    is_there, looks, units = (trait.to_numpy()[tally.codes] for trait in traits)
+    n_distinct = tally.total(is_there)
+    by_cells = 2 * tally.total(tally.counts * looks) >= tally.total(tally.counts * is_there)
+    by_values = tally.total(looks) > np.maximum(n_distinct / 2, 2)
+    # Measurements such as "12 kg" would make useless categories.
+    last_units = np.maximum.reduceat(units, tally.starts)
+    n_with_unit = tally.total((units > 0) & (units == last_units[tally.columns]))
+    by_unit: Array = (n_with_unit == n_distinct) & (n_distinct > 3)
+    return by_cells | by_values | by_unit
 
 
 def to_floats(cells: pl.DataFrame, source: Source) -> tuple[Array, Array | None]:
     """Return the numbers, with NaN for gaps, and which cells are neither, if any."""
-    dtype = pl.Float32 if set(cells.dtypes) == {pl.Float32} else pl.Float64
-    values, comma = cells.cast(dtype, strict=False), source.decimal_comma
-    text = {place: each for place, each in enumerate(cells) if each.dtype == pl.String}
-    odd = [
-        place
-        for place, each in text.items()
-        if values.to_series(place).null_count() > each.null_count()
-    ]
+    values = as_floats(cells, strict=False)
+    written = _text_places(cells)
+    odd = written[_have_more_nulls(values, cells)[written]]
+    comma = source.decimal_comma
     # Semicolons come from places where a point may group the thousands.
-    if comma is None and text and (odd or source.separator == ";"):
-        comma = _shows_decimal_comma(stacked(text.values()), source)
-    matrix, odd = values.to_numpy(order="c", writable=True), list(text) if comma else odd
-    strays = np.zeros(matrix.shape, bool)
-    if odd:
-        every = stacked(text[place] for place in odd).to_frame()
+    if comma is None and len(written) and (len(odd) or source.separator == ";"):
+        comma = _shows_decimal_comma(stacked(columns_at(cells, written)), source)
+    if comma:
+        odd = written
+    matrix = values.to_numpy(order="c", writable=True)
+    strays = np.isinf(matrix)
+    if len(odd):
+        every = stacked(columns_at(cells, odd)).to_frame()
         parsed = every.select(number=_parsed(pl.first(), bool(comma)), gap=is_gap(pl.first()))
-        matrix[:, odd], is_missing = (each.to_numpy().reshape(len(odd), -1).T for each in parsed)
-        strays[:, odd] = np.isnan(matrix[:, odd]) & ~is_missing
-    strays |= np.isinf(matrix)
+        numbers, is_missing = (each.to_numpy().reshape(len(odd), -1).T for each in parsed)
+        matrix[:, odd] = numbers
+        strays[:, odd] = np.isinf(matrix[:, odd]) | (np.isnan(numbers) & ~is_missing)
     return matrix, strays if strays.any() else None
 
 
@@ -95,24 +108,24 @@ def _parsed(text: pl.Expr, decimal_comma: bool) -> pl.Expr:
 
 def _shows_decimal_comma(every: pl.Series, source: Source) -> bool:
     """Tell whether the decimal mark is plainly a comma, and raise if it is unclear."""
-
     if source.separator != ";" and not every.str.contains(",", literal=True).any():
         return False
-    every = every.filter(every.str.contains("[.,]")).str.replace_all(
-        rf"[()%\u2212]|\s?{_MONEY}\s?", ""
-    )
+    every = every.filter(every.str.contains("[.,]"))
+    every = every.str.replace_all(rf"[()%\u2212]|\s?{_MONEY}\s?", "")
     unclear = every.str.contains(r"^[+-]?[1-9][0-9]{0,2}[,.][0-9]{3}\s?$")
     clear = every.filter(~unclear)
-    # The mark comes last and once, or else the other one comes twice.
-    commas, points = (
-        clear.str.contains(
-            rf"^[+-]?([0-9{other}{_SPACERS}]*[{mark}][0-9]+([eE][+-]?[0-9]+)?\s?|[0-9]+([{other}][0-9]{{3}}){{2,}})$"
-        ).sum()
-        for mark, other in (",.", ".,")
-    )
+    commas = clear.str.contains(_with_decimal_mark(",", other=".")).sum()
+    points = clear.str.contains(_with_decimal_mark(".", other=",")).sum()
     if not commas and not points and unclear.any():
         raise ValueError(
             f"In {source.name}, {every.filter(unclear)[0]!r} could have decimals or thousands. "
             "Pass --decimal-comma or --decimal-point."
         )
     return bool(commas > points)
+
+
+def _with_decimal_mark(mark: str, other: str) -> str:
+    """Return the pattern of numbers in which a mark comes last and once, or the other twice."""
+    decimals = rf"[0-9{other}{_SPACERS}]*[{mark}][0-9]+([eE][+-]?[0-9]+)?\s?"
+    millions = rf"[0-9]+([{other}][0-9]{{3}}){{2,}}"
+    return rf"^[+-]?({decimals}|{millions})$"

@@ -19,21 +19,8 @@ def query_data(
     contents: Contents, layout: Layout, classes: Sequence[str], as_rows: bool, labelled: bool
 ) -> Dataset:
     """Read examples as a model needs them, with their labels if asked."""
-    name = contents.source.name
     if isinstance(contents, Grid):
-        if layout.kind == "sparse" and not layout.places:
-            layout = layout._replace(places=range(min(layout.width, MOST_COLUMNS + 1)))
-        columns = query_columns(contents, layout, classes)
-        data = examples_of(columns, layout, as_rows, ())
-        if labelled and columns.label is None:
-            wanted = (
-                f"called {layout.label_name!r}" if layout.label_name else "of the model's labels"
-            )
-            raise ValueError(f"{name} has no column {wanted}. Name the labels with --label.")
-        labels = (
-            columns.table.text(columns.label) if labelled and columns.label is not None else None
-        )
-        data = replace(data, notes=(*data.notes, *_notes(columns, layout)))
+        data, labels = _query_table(contents, layout, classes, as_rows, labelled)
     else:
         assert isinstance(contents, Collection)
         data = _query_collection(contents, layout, as_rows)
@@ -41,6 +28,23 @@ def query_data(
     if labels is None:
         return data
     return replace(data, y=label_column.for_testing(labels, data.label_title, data.locate, classes))
+
+
+def _query_table(
+    grid: Grid, layout: Layout, classes: Sequence[str], as_rows: bool, labelled: bool
+) -> tuple[Dataset, pl.Series | None]:
+    if layout.kind == "sparse" and not layout.places:
+        layout = layout._replace(places=range(min(layout.width, MOST_COLUMNS + 1)))
+    columns = query_columns(grid, layout, classes)
+    data = examples_of(columns, layout, as_rows, list(_notes(columns, layout)))
+    if not labelled:
+        return data, None
+    if columns.label is None:
+        wanted = f"called {layout.label_name!r}" if layout.label_name else "of the model's labels"
+        raise ValueError(
+            f"{grid.source.name} has no column {wanted}. Name the labels with --label."
+        )
+    return data, columns.table.text(columns.label)
 
 
 def _query_collection(contents: Collection, layout: Layout, as_rows: bool) -> Dataset:
@@ -53,8 +57,6 @@ def _query_collection(contents: Collection, layout: Layout, as_rows: bool) -> Da
         X = conform(X, layout.kind, as_rows, name)
     if as_rows and X.shape[1] != (width := len(layout.places) or layout.width):
         raise ValueError(f"{name} has {X.shape[1]:,} features, but the model needs {width:,}.")
-    if layout.names and layout.kind == "table":
-        X = pl.from_numpy(X, layout.names, orient="row")
     return replace(data, X=X)
 
 
@@ -62,10 +64,9 @@ def _as_wide_as(contents: Collection, layout: Layout) -> tuple[Any, tuple[str, .
     """Return the rows of a LIBSVM file, which says neither how wide it is nor where it begins."""
     X, source = contents.examples.copy(), contents.source
     first = layout.first_index if source.first_index is None else source.first_index
-    has_zero, is_one_past = X.indices.min(initial=1) == 0, X.shape[1] == layout.width + 1
-    if (has_zero and first == 1) or (
-        source.first_index is None and first == 0 and is_one_past and not has_zero
-    ):
+    has_zero = X.indices.min(initial=1) == 0
+    seems_from_one = not has_zero and X.shape[1] == layout.width + 1
+    if (first == 1 and has_zero) or (first == 0 and seems_from_one and source.first_index is None):
         raise ValueError(
             f"{source.name} seems to number its features from {1 - first}, where {first} was "
             f"expected. Pass --first-index {1 - first} if it does."
@@ -73,7 +74,7 @@ def _as_wide_as(contents: Collection, layout: Layout) -> tuple[Any, tuple[str, .
     X.resize(X.shape[0], max(X.shape[1], first + layout.width))
     known = X[:, first : first + layout.width]
     note = "Left out the values of features that the model has never seen."
-    return known, (note,) * (known.nnz < X.nnz)
+    return known, (note,) if known.nnz < X.nnz else ()
 
 
 def _notes(columns: Columns, layout: Layout) -> Iterator[str]:

@@ -5,11 +5,13 @@ import os
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import NamedTuple
 
 MOST_BYTES = 1_000_000_000
 MOST_VALUES = 250_000_000
 MOST_COLUMNS = 100_000
+SEPARATORS = {".csv": ",", ".tsv": "\t"}
 
 
 class Source(NamedTuple):
@@ -29,6 +31,11 @@ class Source(NamedTuple):
     part: str = "train"
     # Whether rows that are copied out keep cells that a spreadsheet would run.
     verbatim: bool = False
+
+    @property
+    def is_delimited(self) -> bool:
+        """Whether its name or the user says that it is CSV or TSV, whatever it holds."""
+        return Path(self.name).suffix.lower() in SEPARATORS or self.separator is not None
 
 
 def too_large(name: str, found: str, limit: int) -> ValueError:
@@ -82,16 +89,19 @@ class Text(NamedTuple):
 
     source: Source
     written: str
-    mark: str
+    mark: str = ""
 
     @classmethod
     def of(cls, source: Source, content: bytes) -> "Text":
         with decoding(source):
             text = content.decode(source.encoding)
-        return cls(source, text.removeprefix("\ufeff"), "\ufeff" * text.startswith("\ufeff"))
+        mark = "\ufeff" if text.startswith("\ufeff") else ""
+        return cls(source, text.removeprefix(mark), mark)
 
     def plain(self) -> str:
         """Return the text with one kind of line ending."""
+        if "\r" not in self.written:
+            return self.written
         return self.written.replace("\r\n", "\n").replace("\r", "\n")
 
     def encoded(self, text: str) -> bytes:

@@ -23,9 +23,8 @@ _DATE_FORMATS = {
 
 def guarded(cell: str) -> str:
     """Return a cell of a CSV file that no spreadsheet takes for a formula."""
-    return (
-        f"'{cell}" if re.match(FORMULA, cell, re.DOTALL) and not is_numeral(cell.strip()) else cell
-    )
+    would_run = re.match(FORMULA, cell, re.DOTALL) and not is_numeral(cell.strip())
+    return f"'{cell}" if would_run else cell
 
 
 def as_csv(rows: Iterable[Sequence[Any]], separator: str = ",") -> str:

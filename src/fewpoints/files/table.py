@@ -10,10 +10,10 @@ import numpy as np
 import polars as pl
 
 from fewpoints.compiled.jit import Array
+from fewpoints.estimators.table_cells import columns_at
 from fewpoints.files.contents import Grid
-from fewpoints.files.numerals import to_floats
-
-_TEXT_ADVICE = " Mend it, or name the column in --categorical or --ignore."
+from fewpoints.files.frames import as_texts
+from fewpoints.files.numerals import may_hold_numbers, to_floats
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Table:
 
     def part(self, columns: Sequence[int]) -> pl.DataFrame:
         """Return several columns' cells below the header."""
-        return self.grid.cells[int(self.has_header) :, list(columns)]
+        return columns_at(self.grid.cells, columns).slice(int(self.has_header))
 
     def has_index(self) -> bool:
         """Tell whether the first column is the row index that pandas and R write out."""
@@ -73,31 +73,36 @@ class Table:
 
     def text(self, column: int) -> pl.Series:
         """Return a column as text, with whole numbers written whole."""
-        cells = self.body(column)
-        if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Object, pl.Duration):
-            raise ValueError(
-                f"In {self.grid.source.name}, {self.title(column)} holds {cells.dtype} values, "
-                "which are neither numbers nor text. Leave it out with --ignore."
-            )
-        return as_text(cells)
+        return self.texts([column]).to_series()
 
-    def matrix(self, columns: Sequence[int], advises: bool = False) -> Array:
-        """Return columns as numbers, with NaN for gaps."""
+    def texts(self, columns: Sequence[int]) -> pl.DataFrame:
+        """Do that for several columns."""
+        cells = self.part(columns)
+        for column, dtype in zip(columns, cells.dtypes, strict=True):
+            if dtype.is_nested() or isinstance(dtype, pl.Binary | pl.Object | pl.Duration):
+                raise ValueError(
+                    f"In {self.grid.source.name}, {self.title(column)} holds {dtype} values, "
+                    "which are neither numbers nor text. Leave it out with --ignore."
+                )
+        return as_texts(cells)
+
+    def matrix(self, columns: Sequence[int], advice: str = "") -> Array:
+        """Return columns as numbers, with NaN for gaps. The advice ends any error."""
         cells = self.part(columns)
         declared = [
-            each.name for each in cells if not (each.dtype.is_numeric() or each.dtype == pl.String)
+            column
+            for column, dtype in zip(columns, cells.dtypes, strict=True)
+            if not may_hold_numbers(dtype)
         ]
         if declared:
-            cells = cells.with_columns(
-                self.text(columns[cells.columns.index(name)]) for name in declared
-            )
+            cells = cells.with_columns(self.texts(declared))
         values, strays = to_floats(cells, self.grid.source)
         if strays is None:
             return values
         row, place = map(int, np.argwhere(strays)[0])
         raise ValueError(
             f"{self.grid.place(self.numbers[row])} has {cells[row, place]!r} in "
-            f"{self.title(columns[place])}, which is not a finite number." + _TEXT_ADVICE * advises
+            f"{self.title(columns[place])}, which is not a finite number.{advice}"
         )
 
     def is_nested(self, column: int) -> bool:
@@ -105,12 +110,13 @@ class Table:
         cells = self.body(column).drop_nulls()
         if cells.dtype != pl.String:
             return cells.dtype in (pl.List, pl.Array)
-        return bool(len(cells) and cells.head(100).str.contains(r"^\[[\s\[]*-?[0-9]").mean() > 0.5)  # type: ignore[operator]
+        opens_list = cells.head(100).str.contains(r"^\[[\s\[]*-?[0-9]")
+        return 2 * opens_list.sum() > len(opens_list)
 
     def nested(self, column: int) -> list[Any]:
         """Return a column of lists."""
-        cells, examples = self.body(column), []
-        for number, cell in zip(self.numbers, cells.to_list(), strict=True):
+        examples = []
+        for number, cell in zip(self.numbers, self.body(column).to_list(), strict=True):
             try:
                 example = np.array(json.loads(cell) if isinstance(cell, str) else cell, np.float64)
                 if example.ndim not in (1, 2):
@@ -122,11 +128,3 @@ class Table:
                 ) from None
             examples.append(example)
         return examples
-
-
-def as_text(values: pl.Series) -> pl.Series:
-    """Return values as text, with null for NaN, and whole numbers written whole."""
-    if values.dtype.is_float():
-        return values.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-    # An accent may be typed as a character of its own.
-    return values.cast(pl.String).str.replace_all("\u00a0", " ").str.normalize("NFC")

@@ -8,14 +8,16 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from fewpoints.compiled.jit import Array
 from fewpoints.files import label_column
 from fewpoints.files.conform import conform
 from fewpoints.files.contents import Collection, Contents, Grid, Kind
 from fewpoints.files.dataset import Dataset, examples_of, labels_of
+from fewpoints.files.frames import n_empty
 from fewpoints.files.layout import (
     Columns,
     Layout,
-    find_column,
+    find_columns,
     is_identifier,
     names_of,
     training_columns,
@@ -45,16 +47,16 @@ def training_data(contents: Contents, choices: Choices, wanted: Kind | None) -> 
     y = label_column.for_training(
         labels, data.label_title, data.locate, is_named, choices.ignore_case
     )
-    layout = data.layout._replace(
-        has_one_length=data.layout.kind == "series" and getattr(data.X, "ndim", 0) == 2
-    )
-    singles = [label for label, count in Counter(y).items() if count == 1 and len(y) > 20]
-    notes = [
-        f"Only one row has the label {label!r}: is it a total or a remark?"
-        for label in singles[:1]
-        if len(singles) < 3
-    ]
-    return replace(data, y=y, layout=layout, notes=(*data.notes, *notes))
+    has_one_length = data.layout.kind == "series" and getattr(data.X, "ndim", 0) == 2
+    layout = data.layout._replace(has_one_length=has_one_length)
+    return replace(data, y=y, layout=layout, notes=(*data.notes, *_lone_label_notes(y)))
+
+
+def _lone_label_notes(y: Array) -> list[str]:
+    singles = [label for label, count in Counter(y.tolist()).items() if count == 1]
+    if len(y) <= 20 or not 0 < len(singles) < 3:
+        return []
+    return [f"Only one row has the label {singles[0]!r}: is it a total or a remark?"]
 
 
 def _kind(natural: Kind, wanted: Kind | None) -> Kind:
@@ -69,21 +71,24 @@ def _training_collection(
 ) -> tuple[Dataset, pl.Series]:
     if choices.ignore or choices.categorical:
         raise ValueError(f"{contents.source.name} has no columns for --ignore or --categorical.")
-    labels, kind = labels_of(contents), _kind(contents.kind or "table", wanted)
+    labels = labels_of(contents)
+    kind = _kind(contents.kind or "table", wanted)
     X, first_index = contents.examples, 0
     if contents.format == "LIBSVM":
-        first_index = min(
-            int(X.indices.min(initial=1)),
-            1 if contents.source.first_index is None else contents.source.first_index,
-        )
+        starts_at_zero = contents.source.first_index == 0 or X.indices.min(initial=1) == 0
+        first_index = 0 if starts_at_zero else 1
         X = X[:, first_index:]
     data = Dataset(contents, Layout(kind), X, contents.numbers, contents.notes)
     with data.naming_rows():
         X = conform(X, kind, wanted in ("table", "histograms"), contents.source.name)
     width = X.shape[1] if getattr(X, "ndim", 0) == 2 else 1
-    places = [] if kind == "sparse" else list(range(width))
     layout = Layout(
-        kind, None, places, width, [True] * (kind == "strings"), width, None, first_index
+        kind,
+        places=[] if kind == "sparse" else list(range(width)),
+        width=width,
+        is_text=[True] if kind == "strings" else [],
+        label_position=width,
+        first_index=first_index,
     )
     return replace(data, X=X, layout=layout, label_title=contents.label_title), labels
 
@@ -91,17 +96,17 @@ def _training_collection(
 def _training_table(grid: Grid, choices: Choices, wanted: Kind | None) -> tuple[Dataset, pl.Series]:
     (table, label, others), has_index = training_columns(grid, wanted == "strings")
     assert label is not None
-    ignored, categorical = (
-        {find_column(table.grid, name)[0] for name in each} for each in choices[:2]
-    )
+    ignored = set(find_columns(table.grid, choices.ignore))
+    categorical = set(find_columns(table.grid, choices.categorical))
     if label in ignored:
         raise ValueError(
             f"--ignore names {table.title(label)}, which holds the labels. Name others with "
             "--label."
         )
     features = [each for each in others if each not in ignored]
-    notes = ["Skipped the unnamed first column, which looks like a row index."] * has_index
-    is_text, natural = dict[int, bool](), grid.kind or "table"
+    notes = ["Skipped the unnamed first column, which looks like a row index."] if has_index else []
+    is_text: dict[int, bool] = {}
+    natural = grid.kind or "table"
     if len(features) == 1 and table.is_nested(features[0]) and wanted != "strings":
         natural = "sets" if (table.names[features[0]] or "").lower() == "points" else "series"
     elif features and _kind(natural, wanted) in ("table", "strings"):
@@ -122,17 +127,15 @@ def _training_table(grid: Grid, choices: Choices, wanted: Kind | None) -> tuple[
     kind = _kind(natural, wanted)
     layout = Layout(
         kind,
-        names_of(table, features),
-        np.searchsorted(others, features).tolist(),
-        len(others),
-        [kind == "strings" or is_text[each] for each in features] if is_text else [],
-        sum(each < label for each in others),
-        table.names[label],
+        names=names_of(table, features),
+        places=np.searchsorted(others, features).tolist(),
+        width=len(others),
+        is_text=[kind == "strings" or is_text[each] for each in features] if is_text else [],
+        label_position=sum(each < label for each in others),
+        label_name=table.names[label],
     )
-    data = examples_of(
-        Columns(table, label, features), layout, wanted in ("table", "histograms"), notes
-    )
-    return data, table.text(label)
+    as_rows = wanted in ("table", "histograms")
+    return examples_of(Columns(table, label, features), layout, as_rows, notes), table.text(label)
 
 
 def _informative(
@@ -140,9 +143,9 @@ def _informative(
 ) -> tuple[list[int], list[str]]:
     """Return the columns that are neither empty nor mere names of rows, with notes on the rest."""
     reasons = {}
-    for column, text in is_text.items():
-        cells = table.body(column)
-        if cells.null_count() == len(cells):
+    n_gaps = n_empty(table.part(list(is_text)))
+    for (column, text), count in zip(is_text.items(), n_gaps, strict=True):
+        if count == len(table.numbers):
             reasons[column] = "it is empty"
         elif column not in insisted and is_identifier(table, column, not text):
             reasons[column] = _FREE_TEXT if text else "it numbers the rows"

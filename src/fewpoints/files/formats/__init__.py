@@ -4,7 +4,6 @@ import io
 import re
 import zipfile
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 from fewpoints.files.contents import Contents
@@ -73,7 +72,7 @@ def _reader(text: Text) -> Callable[[Text], Contents]:
     source = text.source
     if source.by_line:
         return lines.read_strings
-    if Path(source.name).suffix.lower() in (".csv", ".tsv") or source.separator is not None:
+    if source.is_delimited:
         return delimited.read
     found = _MEANINGFUL_LINE.search(text.written[: 2**20].replace("\r", "\n"))
     line = found[1] if found else ""

@@ -11,13 +11,17 @@ import numpy as np
 import polars as pl
 
 from fewpoints.files.contents import Collection, Contents, Grid, Kind
-from fewpoints.files.formats.lines import split_at_data
+from fewpoints.files.formats.lines import Line, split_at_data
+from fewpoints.files.frames import changed
 from fewpoints.files.source import Text, check_shape
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.+)", re.IGNORECASE)
 _CELL = re.compile(rf"(?:^|,)\s*({_QUOTED}|[^,]*)")
 _SPARSE_CELL = re.compile(rf"(\d+)\s+({_QUOTED}|[^,}}]*)")
+# Where no cell holds a comma or an escape, each comma ends a cell.
+_PLAIN_CELL = r"""(?:\s*(?:'[^',\\]*'|"[^",\\]*")\s*|[^'",{]*)"""
+_PLAIN_ROW = rf"^{_PLAIN_CELL}(?:,{_PLAIN_CELL})*$"
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
 
 
@@ -68,56 +72,83 @@ def _row(place: str, line: str, attributes: list[_Attribute]) -> list[str | None
     return cells
 
 
+def _attributes(name: str, heading: list[Line]) -> list[_Attribute]:
+    """Return the attributes, without those inside a relational one."""
+    attributes = []
+    is_inside = False
+    for number, line in heading:
+        if line.lower().startswith("@end"):
+            is_inside = False
+        elif line.lower().startswith("@attribute") and not is_inside:
+            attributes.append(_attribute(f"Line {number} of {name}", line))
+            is_inside = attributes[-1].type == "relational"
+    return attributes
+
+
+def _table(name: str, rows: list[Line], attributes: list[_Attribute]) -> pl.DataFrame:
+    """Return the cells as text: by polars if all rows are plain, and else row by row."""
+    schema = {f"column_{place}": pl.String for place in range(len(attributes))}
+    lines = pl.Series([line for _, line in rows])
+    are_full = (lines.str.count_matches(",", literal=True) == len(attributes) - 1).all()
+    if not (are_full and lines.str.contains(_PLAIN_ROW).all()):
+        table = [_row(f"Line {number} of {name}", line, attributes) for number, line in rows]
+        return pl.DataFrame(table, schema, orient="row")
+    text = lines.str.join("\n").item().encode()
+    cells = pl.read_csv(text, has_header=False, quote_char=None, null_values="?", schema=schema)
+    return changed(cells, _plain_value) if lines.str.contains(r"""[\s'"]""").any() else cells
+
+
+def _plain_value(cell: pl.Expr) -> pl.Expr:
+    """Do as ``_value`` does, where there are no escapes."""
+    cell = cell.str.strip_chars().replace(["?", ""], None)
+    is_quoted = cell.str.starts_with("'") | cell.str.starts_with('"')
+    return pl.when(is_quoted).then(cell.str.slice(1).str.head(-1)).otherwise(cell).name.keep()
+
+
 def read(text: Text) -> Contents:
     """Read the attributes as columns, or a relational attribute as each series' channels."""
     heading, rows, extract = split_at_data(text, "%")
-    name, attributes, is_inside = text.source.name, list[_Attribute](), False
-    for number, line in heading:
-        if line.lower().startswith("@attribute") and not is_inside:
-            attributes.append(_attribute(f"Line {number} of {name}", line))
-            is_inside = attributes[-1].type == "relational"
-        is_inside &= not line.lower().startswith("@end")
+    name = text.source.name
+    attributes = _attributes(name, heading)
     check_shape(name, len(rows), len(attributes))
-    table = [_row(f"Line {number} of {name}", line, attributes) for number, line in rows]
-    schema = {f"column_{place}": pl.String for place in range(len(attributes))}
-    cells, types = pl.DataFrame(table, schema, orient="row"), [each.type for each in attributes]
+    cells = _table(name, rows, attributes)
+    types = [each.type for each in attributes]
     numbers = np.array([number for number, _ in rows])
     common: dict[str, Any] = {
         "source": text.source,
         "format": "ARFF",
         "numbers": numbers,
         "extract": extract,
+        "row_noun": "Line",
     }
     if "relational" in types:
         if types[0] != "relational" or len(types) > 2:
             raise ValueError(f"{name} must have its relational attribute first, then the label.")
-        series = [
-            _channels(f"Line {n} of {name}", row[0]) for n, row in zip(numbers, table, strict=True)
-        ]
-        labels = cells.to_series(1) if len(types) == 2 else None
+        written = zip(numbers, cells.to_series(), strict=True)
         return Collection(
             **common,
-            row_noun="Line",
             kind="series",
-            examples=series,
-            labels=labels,
+            examples=[_channels(f"Line {number} of {name}", cell) for number, cell in written],
+            labels=cells.to_series(1) if len(types) == 2 else None,
             label_title="the last attribute",
         )
-    nominal = [column for column, kind in zip(schema, types, strict=True) if kind == "nominal"]
+    typed = [
+        column.cast(pl.Categorical) if kind == "nominal" else column
+        for column, kind in zip(cells, types, strict=True)
+    ]
     names = tuple(each.name for each in attributes)
+    return Grid(**common, kind=_kind(attributes, rows), names=names, cells=pl.DataFrame(typed))
+
+
+def _kind(attributes: list[_Attribute], rows: list[Line]) -> Kind | None:
+    features = attributes[:-1]
+    if {each.type for each in features} != {"numeric"}:
+        return None
+    if all(line[0] == "{" for _, line in rows):
+        return "sparse"
     # The UCR archive names a series' steps so.
-    is_series = len(names) > 8 and all(re.fullmatch(r"att\d+", each) for each in names[:-1])
-    kind: Kind | None = None
-    if set(types[:-1]) == {"numeric"}:
-        is_sparse = all(line[0] == "{" for _, line in rows)
-        kind = "sparse" if is_sparse else "series" if is_series else None
-    return Grid(
-        **common,
-        row_noun="Line",
-        kind=kind,
-        names=names,
-        cells=cells.cast(dict.fromkeys(nominal, pl.Categorical)),
-    )
+    is_series = len(features) >= 8 and all(re.fullmatch(r"att\d+", each.name) for each in features)
+    return "series" if is_series else None
 
 
 def _channels(place: str, cell: str | None) -> np.ndarray:

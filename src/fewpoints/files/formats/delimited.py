@@ -7,15 +7,16 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from fewpoints.compiled.jit import Array
 from fewpoints.files.contents import Grid
+from fewpoints.files.frames import changed, n_empty, trim
 from fewpoints.files.numerals import is_numeral, is_word
 from fewpoints.files.source import MOST_BYTES, Source, Text, check_shape
 from fewpoints.files.spreadsheets import FORMULA, as_csv, guarded
@@ -42,12 +43,9 @@ def read(text: Text) -> Grid:
 def _is_from_ucr(grid: Grid) -> bool:
     """Tell whether each row is a whole number for a label, and then a series."""
     source, cells = grid.source, grid.cells[:_HEAD_RECORDS]
-    if (
-        source.separator != "\t"
-        or source.header
-        or cells.width < 9
-        or any(map(is_word, grid.first))
-    ):
+    if source.separator != "\t" or source.header or cells.width < 9:
+        return False
+    if any(map(is_word, grid.first)):
         return False
     if not cells[:, 0].str.contains(r"^[+-]?[0-9]+(\.0*)?$").fill_null(False).all():
         return False
@@ -63,7 +61,7 @@ def _as_archive(grid: Grid) -> Grid:
     note = "Taken as the UCR archive's series, label first. If it is a table, give it a header."
     return replace(
         grid,
-        notes=(note,) * is_guess,
+        notes=(note,) if is_guess else (),
         format="UCR .tsv",
         kind="series",
         label=0,
@@ -89,7 +87,9 @@ def _separator(source: Source, head: str) -> str:
         if len(separator.encode()) != 1 or separator in '"\n':
             raise ValueError(f"--separator takes one character or 'tab', not {separator!r}.")
         return separator
-    scores = {mark: _regular_rows(_first_records(head, mark)) for mark in "\t;|,"}
+    scores = {
+        mark: _regular_rows(_first_records(head, mark)) if mark in head else 0 for mark in "\t;|,"
+    }
     # A bare quotation mark would swallow the rows after it.
     by_line = [line.split("\t") for line in head.split("\n", _HEAD_RECORDS)[:_HEAD_RECORDS] if line]
     scores["\t"] = max(scores["\t"], _regular_rows(by_line))
@@ -112,40 +112,68 @@ def _is_title(record: list[str], width: int) -> bool:
     return few and not is_numeral(filled[0])
 
 
+class _Top(NamedTuple):
+    """Where a table begins, below any titles and blank rows."""
+
+    offset: int
+    n_skipped: int
+    titles: tuple[int, ...]
+    width: int
+
+
+def _top(source: Source, head: str) -> _Top:
+    separator = source.separator or ","
+    records = _first_records(head, separator)
+    widths = Counter(map(len, records))
+    usual = max(widths, key=lambda width: (widths[width], width), default=1)
+    n_used = sum(map(any, islice(zip_longest(*records), usual)))
+    lines = io.StringIO(head)
+    offset, titles = 0, list[int]()
+    for n_skipped, record in enumerate(csv.reader(iter(lines.readline, ""), delimiter=separator)):
+        if "".join(record).strip():
+            if source.header is False or not _is_title(record, n_used):
+                if len(record) < usual:
+                    raise _misshapen(source, n_skipped + 1, len(record), usual)
+                return _Top(offset, n_skipped, tuple(titles), len(record))
+            titles.append(n_skipped + 1)
+        offset = lines.tell()
+    raise ValueError(f"{source.name} holds no table.")
+
+
 def _parse(text: Text, plain: str) -> Grid:
     source = text.source
-    head, separator = plain[:_HEAD_CHARACTERS], source.separator or ","
-    records = _first_records(head, separator)
-    width = max(Counter(map(len, records)).items(), key=lambda item: item[::-1], default=(1,))[0]
-    in_use = {place for record in records for place, cell in enumerate(record[:width]) if cell}
-    lines = io.StringIO(head)
-    start, skipped, titles = 0, 0, []
-    for record in csv.reader(iter(lines.readline, ""), delimiter=separator):
-        if "".join(record).strip():
-            if source.header is False or not _is_title(record, len(in_use)):
-                break
-            titles.append(skipped + 1)
-        start, skipped = lines.tell(), skipped + 1
-    else:
-        raise ValueError(f"{source.name} holds no table.")
-    if len(record) < width:
-        raise _misshapen(source, skipped + 1, len(record), width)
-    check_shape(source.name, plain.count("\n"), len(record))
-    cells, has_quoting = _cells(source, plain[start:].rstrip("\n") + "\n", len(record), skipped)
+    offset, skipped, titles, width = _top(source, plain[:_HEAD_CHARACTERS])
+    check_shape(source.name, plain.count("\n"), width)
+    body = plain[offset:]
+    if not body.endswith("\n") or body.endswith("\n\n"):
+        body = body.rstrip("\n") + "\n"
+    cells, has_quoting = _cells(source, body, width, skipped)
     # In a single column, "" is how an empty value is told from a blank line.
-    is_quoted = cells.to_series().eq_missing("") & (cells.width == 1)
-    cells = cells.select(pl.all().str.strip_chars().replace("", None))
-    filled = cells.select(pl.any_horizontal(pl.all().is_not_null())).to_series() | is_quoted
+    is_quoted = cells.to_series().eq_missing("").to_numpy() & (width == 1)
+    if _may_need_trimming(body, source.separator):
+        cells = changed(cells, trim)
+    is_filled = _filled_rows(cells) | is_quoted
     return Grid(
         source=source,
-        format="TSV" if separator == "\t" else "CSV",
-        numbers=np.flatnonzero(filled.to_numpy()) + skipped + 1,
+        format="TSV" if source.separator == "\t" else "CSV",
+        numbers=np.flatnonzero(is_filled) + skipped + 1,
         extract=partial(_extract, text, has_quoting),
-        cells=cells.filter(filled),
-        titles=tuple(titles),
-        blanks=np.flatnonzero(~filled.to_numpy()) + skipped + 1,
-        check_width=partial(_check_width, text, has_quoting, skipped, len(record)),
+        cells=cells if is_filled.all() else cells.filter(is_filled),
+        titles=titles,
+        blanks=np.flatnonzero(~is_filled) + skipped + 1,
+        check_width=partial(_check_width, text, has_quoting, skipped, width),
     )
+
+
+def _may_need_trimming(text: str, separator: str | None) -> bool:
+    """Searching the text is far quicker than trimming each cell."""
+    return not text.isascii() or any(mark in text for mark in ' \t\v\f"' if mark != separator)
+
+
+def _filled_rows(cells: pl.DataFrame) -> Array:
+    if 0 in n_empty(cells):
+        return np.ones(len(cells), bool)
+    return cells.select(pl.any_horizontal(pl.all().is_not_null())).to_series().to_numpy()
 
 
 def _cells(source: Source, text: str, width: int, skipped: int) -> tuple[pl.DataFrame, bool]:
@@ -163,10 +191,11 @@ def _cells(source: Source, text: str, width: int, skipped: int) -> tuple[pl.Data
         )
     except pl.exceptions.PolarsError:
         raise _malformed(source, text, width, skipped) from None
-    if has_quoting and f'{separator} "' in text:
-        cells = cells.select(pl.all().str.replace(r'^ +"(.*)" *$', "$1"))
-    if any(f"'{sign}" in text for sign in "=+-@"):  # As guarded cells are written.
-        cells = cells.select(pl.all().str.replace(f"(?s)^'({FORMULA})", "$1"))
+    # A search for one character is much the quickest, so that comes first.
+    if has_quoting and '"' in text and f'{separator} "' in text:
+        cells = changed(cells, lambda cell: cell.str.replace(r'^ +"(.*)" *$', "$1"))
+    if "'" in text and re.search(r"'[=+\-@]", text):  # As guarded cells are written.
+        cells = changed(cells, lambda cell: cell.str.replace(f"(?s)^'({FORMULA})", "$1"))
     return cells, has_quoting
 
 
@@ -187,29 +216,26 @@ def _records(text: Text, has_quoting: bool, lines: Iterable[str]) -> Any:
 
 def _check_width(text: Text, has_quoting: bool, skipped: int, width: int, needed: int) -> None:
     """Raise for a row that ends before a column that is needed: its cells may have shifted."""
-    for number, record in enumerate(
-        _records(text, has_quoting, io.StringIO(text.written, newline="")), 1
-    ):
+    records = _records(text, has_quoting, io.StringIO(text.written, newline=""))
+    for number, record in enumerate(records, 1):
         if len(record) < needed and number > skipped and "".join(record).strip():
             raise _misshapen(text.source, number, len(record), width)
 
 
 def _extract(text: Text, has_quoting: bool, numbers: Array) -> bytes:
     """Copy rows as they were written, apart from cells that a spreadsheet would run."""
-    lines, separator = (
-        io.StringIO(text.written, newline="").readlines(),
-        text.source.separator or ",",
-    )
+    lines = io.StringIO(text.written, newline="").readlines()
     records = _records(text, has_quoting, lines)
-    wanted, start, kept = set(numbers.tolist()), 0, []
+    separator = text.source.separator or ","
+    wanted = set(numbers.tolist())
+    kept = []
+    start = 0
     for number, record in enumerate(records, 1):
         if number in wanted:
             written = "".join(lines[start : records.line_num])
             if (safe := list(map(guarded, record))) != record and not text.source.verbatim:
-                ending = written[len(written.rstrip("\r\n")) :]
-                written = (
-                    as_csv([safe], separator)[:-1] if has_quoting else separator.join(safe)
-                ) + ending
+                row = as_csv([safe], separator)[:-1] if has_quoting else separator.join(safe)
+                written = row + written[len(written.rstrip("\r\n")) :]
             kept.append(written)
         start = records.line_num
     return text.encoded("".join(kept))
@@ -224,7 +250,8 @@ def _misshapen(source: Source, number: int, found: int, width: int) -> ValueErro
 
 def _malformed(source: Source, text: str, width: int, number: int) -> ValueError:
     """Find the row that the fast reader refused without naming."""
-    separator, lines = source.separator or ",", io.StringIO(text)
+    separator = source.separator or ","
+    lines = io.StringIO(text)
     quoted = re.compile(f'(^|{re.escape(separator)})"([^"]|"")*"')
     start = 0
     try:

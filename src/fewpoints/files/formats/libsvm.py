@@ -42,7 +42,8 @@ def _fails(lines: list[str]) -> bool:
 
 def read(text: Text) -> Collection:
     """Read the rows with each index as its column, and the labels as they are spelled."""
-    numbers, labels, bodies = [], list[str | None](), []
+    numbers, bodies = [], []
+    labels: list[str | None] = []
     for number, line in meaningful_lines(text, "#"):
         first, *rest = line.split(maxsplit=1)
         numbers.append(number)
@@ -64,13 +65,6 @@ def read(text: Text) -> Collection:
     if cells.str.contains(",").any():
         number = numbers[cells.str.contains(",").arg_true()[0]]
         raise ValueError(f"Line {number} of {name} has several labels, but a row takes one.")
-    # To LIBSVM, +1 and 1 are one class.
-    firsts: dict[float, str] = {}
-    spellings = cells.drop_nulls().unique(maintain_order=True)
-    values = spellings.cast(pl.Float64, strict=False)
-    same = {
-        s: firsts.setdefault(v, s) for s, v in zip(spellings, values, strict=True) if v is not None
-    }
     return Collection(
         source=text.source,
         format="LIBSVM",
@@ -79,6 +73,19 @@ def read(text: Text) -> Collection:
         kind="sparse",
         row_noun="Line",
         examples=X,
-        labels=cells.replace(same) if cells.count() else None,
+        labels=_spelled_alike(cells) if cells.count() else None,
         label_title="the first field",
     )
+
+
+def _spelled_alike(labels: pl.Series) -> pl.Series:
+    """Spell each number as it first comes: to LIBSVM, +1 and 1 are one class."""
+    spellings = labels.drop_nulls().unique(maintain_order=True)
+    values = spellings.cast(pl.Float64, strict=False)
+    firsts: dict[float, str] = {}
+    same = {
+        spelling: firsts.setdefault(value, spelling)
+        for spelling, value in zip(spellings, values, strict=True)
+        if value is not None
+    }
+    return labels.replace(same)

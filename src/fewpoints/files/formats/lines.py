@@ -9,8 +9,11 @@ from fewpoints.compiled.jit import Array
 from fewpoints.files.contents import Collection
 from fewpoints.files.source import Text
 
+# Its number in the file, and its text.
+Line = tuple[int, str]
 
-def meaningful_lines(text: Text, comments: str) -> list[tuple[int, str]]:
+
+def meaningful_lines(text: Text, comments: str) -> list[Line]:
     """Return the lines that are neither blank nor comments, with their numbers."""
     lines = enumerate(map(str.strip, text.plain().split("\n")), 1)
     return [(number, line) for number, line in lines if line and line[0] not in comments]
@@ -28,7 +31,7 @@ def line_extractor(text: Text, n_heading: int) -> Callable[[Array], bytes]:
 
 def split_at_data(
     text: Text, comments: str
-) -> tuple[list[tuple[int, str]], list[tuple[int, str]], Callable[[Array], bytes]]:
+) -> tuple[list[Line], list[Line], Callable[[Array], bytes]]:
     """Return the lines before and after ``@data``, and the extractor."""
     lines = meaningful_lines(text, comments)
     start = next((place for place, (_, line) in enumerate(lines) if line.lower() == "@data"), None)

@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from fewpoints.compiled.jit import Array
+from fewpoints.estimators.table_cells import numbered
 from fewpoints.files.contents import Collection, Contents, Grid, Kind
 from fewpoints.files.source import Source, check_shape
 
@@ -54,7 +55,8 @@ def batches(source: Source, n_bytes: int) -> Iterator[Contents]:
     while start < count:
         with loading(source):  # A new map for each batch lets go of the pages that were read.
             whole = np.atleast_1d(np.load(source.name, "r", allow_pickle=False))
-        count, step = len(whole), max(len(whole) * n_bytes // max(whole.nbytes, 1), 1)
+        count = len(whole)
+        step = max(count * n_bytes // max(whole.nbytes, 1), 1)
         yield _of_array(source, np.array(whole[start : start + step]), start)
         start += step
 
@@ -79,7 +81,7 @@ def _of_array(source: Source, array: Array, start: int) -> Contents:
         )
     columns = [array[name] for name in names] if names else array.T
     check_shape(source.name, len(array), len(columns))
-    cells = pl.DataFrame({f"column_{place}": as_series(each) for place, each in enumerate(columns)})
+    cells = numbered(map(as_series, columns))
     return Grid(**common, cells=cells, names=names or (None,) * len(columns))
 
 

@@ -4,6 +4,7 @@ import io
 import shutil
 import zipfile
 from collections.abc import Callable
+from functools import cache
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -14,8 +15,8 @@ from scipy import sparse
 from fewpoints.compiled.jit import Array
 from fewpoints.files.contents import Collection, Kind
 from fewpoints.files.formats.npy import as_series, kind_of, loading
+from fewpoints.files.frames import as_text
 from fewpoints.files.source import MOST_VALUES, Source, check_unpacked
-from fewpoints.files.table import as_text
 from fewpoints.spaces import take
 
 _EXAMPLES: dict[str, Kind | None] = {
@@ -33,7 +34,9 @@ class Members:
     """An archive's arrays by name, in any letter case, and with or without _train or _test."""
 
     def __init__(self, source: Source, names: list[str], load: Callable[[Any], Array]) -> None:
-        self._source, self._load, self._names = source, load, {name.lower(): name for name in names}
+        self._source = source
+        self._load = load
+        self._names = {name.lower(): name for name in names}
         parts = [
             part
             for part in (source.part, "train", "test")
@@ -59,7 +62,7 @@ def read(source: Source, content: bytes, archive: zipfile.ZipFile) -> Collection
     """Read examples and labels: plain, ragged with offsets, or the parts of a CSR matrix."""
     check_unpacked(source.name, archive, 8 * MOST_VALUES)
     arrays = np.load(io.BytesIO(content), allow_pickle=False)
-    return of_members(source, Members(source, arrays.files, arrays.__getitem__))
+    return of_members(source, Members(source, arrays.files, cache(arrays.__getitem__)))
 
 
 def unpacked_size(path: str) -> int:
@@ -68,9 +71,8 @@ def unpacked_size(path: str) -> int:
         return 0
     with zipfile.ZipFile(path) as archive:
         members = archive.infolist()
-    return sum(each.file_size for each in members) * all(
-        each.filename.endswith(".npy") for each in members
-    )
+    are_arrays = all(each.filename.endswith(".npy") for each in members)
+    return sum(each.file_size for each in members) if are_arrays else 0
 
 
 def unpacked(source: Source, folder: Path) -> Members:
@@ -94,8 +96,11 @@ def unpacked(source: Source, folder: Path) -> Members:
 
 def n_examples(members: Members) -> int:
     """Return how many examples an archive holds, and at least 1, so that a bad one is read."""
-    edges, main = members.name("indptr", "offsets"), members.name(*_EXAMPLES)
-    return max(len(np.atleast_1d(members[edges or main])) - bool(edges), 1) if main else 1
+    if not (main := members.name(*_EXAMPLES)):
+        return 1
+    if edges := members.name("indptr", "offsets"):
+        return max(len(np.atleast_1d(members[edges])) - 1, 1)
+    return max(len(np.atleast_1d(members[main])), 1)
 
 
 def of_members(source: Source, members: Members, rows: slice = slice(0, None)) -> Collection:
@@ -105,7 +110,8 @@ def of_members(source: Source, members: Members, rows: slice = slice(0, None)) -
     if main is None or (source.label and label is None):
         missing = "X" if main is None else source.label
         raise ValueError(f"{source.name} has no array {missing!r}, only {members.listing()}.")
-    X, parts = members[main], [members.name(each) for each in ("indices", "indptr", "shape")]
+    X = members[main]
+    parts = [members.name(each) for each in ("indices", "indptr", "shape")]
     kind = _EXAMPLES[main.lower().removesuffix(members.suffix)]
     if all(parts):
         X, kind = _csr(source, members, X, parts, rows), "sparse"
@@ -114,22 +120,11 @@ def of_members(source: Source, members: Members, rows: slice = slice(0, None)) -
     else:
         natural = kind_of(source, X)
         X, kind = X[rows], kind or natural
-    count, y = n_examples(members), members[label] if label else None
-    if y is not None and (
-        y.size != count or len(np.atleast_1d(y)) != count or y.dtype.kind not in "fiubUS"
-    ):
-        raise ValueError(
-            f"{source.name} has {count:,} examples, but {label} is {y.dtype} of shape {y.shape}, "
-            "not a label for each."
-        )
-
-    notes = [f"Read the array {main} of {source.name}."] * bool(members.suffix)
-    if (
-        kind == "series"
-        and source.part == "train"
-        and np.ndim(X[0]) == 2
-        and "series" not in main.lower()
-    ):
+    count = n_examples(members)
+    y = _labels(source, members, label, count) if label else None
+    notes = [f"Read the array {main} of {source.name}."] if members.suffix else []
+    is_guess = kind == "series" and "series" not in main.lower() and source.part == "train"
+    if is_guess and np.ndim(X[0]) == 2:
         notes.append(
             "Taken as series of (steps, channels). For point sets, pass --metric hausdorff."
         )
@@ -137,9 +132,8 @@ def of_members(source: Source, members: Members, rows: slice = slice(0, None)) -
     def extract(numbers: Array) -> bytes:
         kept = take(X, numbers - 1)
         if all(parts):
-            arrays = dict(
-                zip([main, *parts], (kept.data, kept.indices, kept.indptr, kept.shape), strict=True)
-            )
+            values = kept.data, kept.indices, kept.indptr, kept.shape
+            arrays = dict(zip([main, *parts], values, strict=True))
             arrays["format"] = b"csr"
         elif offsets:
             arrays = {main: np.concatenate(kept), offsets: np.cumsum([0, *map(len, kept)])}
@@ -161,6 +155,16 @@ def of_members(source: Source, members: Members, rows: slice = slice(0, None)) -
         labels=None if y is None else as_text(as_series(y[rows].ravel())),
         label_title=f"array {label or 'y'!r}",
     )
+
+
+def _labels(source: Source, members: Members, name: str, count: int) -> Array:
+    y: Array = members[name]
+    if y.size != count or len(np.atleast_1d(y)) != count or y.dtype.kind not in "fiubUS":
+        raise ValueError(
+            f"{source.name} has {count:,} examples, but {name} is {y.dtype} of shape {y.shape}, "
+            "not a label for each."
+        )
+    return y
 
 
 def _csr(

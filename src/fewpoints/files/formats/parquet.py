@@ -16,10 +16,14 @@ import numpy as np
 import polars as pl
 
 from fewpoints.compiled.jit import Array
+from fewpoints.estimators.table_cells import columns_at, numbered
 from fewpoints.files.contents import Grid
+from fewpoints.files.frames import changed, trim
 from fewpoints.files.source import Source, check_shape
 
 PIECE_VALUES = 8_000_000
+# Where pandas and Dask keep their row index.
+_ROW_INDICES = "__index_level_", "__null_dask_index__"
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -39,7 +43,7 @@ def _index_first(frame: pl.DataFrame, file: Path | io.BytesIO) -> pl.DataFrame:
     """Put a named index where pandas shows it. It is stored last, and would pass for the label."""
     stated = json.loads(pl.read_parquet_metadata(file).get("pandas", "{}")).get("index_columns", ())
     index = [name for name in stated if isinstance(name, str) and name in frame]
-    return frame[:, [*index, *(name for name in frame.columns if name not in index)]]
+    return frame[[*index, *(name for name in frame.columns if name not in index)]]
 
 
 def read(source: Source, content: bytes) -> Grid:
@@ -57,20 +61,19 @@ def as_grid(source: Source, frame: pl.DataFrame, numbers: Array) -> Grid:
         frame[numbers.searchsorted(wanted)].write_parquet(file := io.BytesIO())
         return file.getvalue()
 
-    # That is where pandas and Dask keep their row index.
-    columns = [
-        each
-        for each in frame
-        if not each.name.startswith(("__index_level_", "__null_dask_index__"))
-    ]
-    cells = pl.DataFrame([each.rename(f"column_{place}") for place, each in enumerate(columns)])
+    kept = [each for each in frame if not each.name.startswith(_ROW_INDICES)]
+    cells = numbered(kept)
+    text = [place for place, dtype in enumerate(cells.dtypes) if isinstance(dtype, pl.String)]
+    columns = cells.get_columns()
+    for place, trimmed in zip(text, changed(columns_at(cells, text), trim), strict=True):
+        columns[place] = trimmed
     return Grid(
         source=source,
         format="Parquet",
         numbers=numbers,
         extract=extract,
-        cells=cells.with_columns(pl.col(pl.String).str.strip_chars().replace("", None)),
-        names=tuple(each.name for each in columns),
+        cells=pl.DataFrame(columns),
+        names=tuple(each.name for each in kept),
     )
 
 
@@ -87,15 +90,14 @@ class Piece(NamedTuple):
 
     def frame(self) -> pl.DataFrame:
         with _reading(self.name):
-            rows = _index_first(
-                _scan(self.path).slice(self.start, self.n_rows).collect(), self.path
-            )
+            rows = _scan(self.path).slice(self.start, self.n_rows).collect()
+            rows = _index_first(rows, self.path)
         own = {
             key: pl.lit(None if value == _NO_VALUE else value, pl.String)
             for key, value in self.constants.items()
             if key not in rows
         }
-        return rows.with_columns(**own)
+        return rows.with_columns(**own) if own else rows
 
     def read(self, source: Source) -> Grid:
         numbers = self.start + np.arange(self.n_rows) + 1
@@ -128,10 +130,13 @@ def pieces(name: str) -> list[Piece] | None:
     root = Path(name)
     if not names_many(name):
         return _pieces_of(root, ()) if _is_parquet(root) else None
-    found = root.rglob("*") if root.is_dir() else map(Path, glob.glob(name, recursive=True))
     # Only what lies below the folder that the user spelled out says anything of a file.
-    n_fixed = len(list(takewhile(lambda part: not _has_wildcard(part), root.parts)))
-    n_fixed = len(root.parts) if root.is_dir() else n_fixed
+    if root.is_dir():
+        found = list(root.rglob("*"))
+        n_fixed = len(root.parts)
+    else:
+        found = list(map(Path, glob.glob(name, recursive=True)))
+        n_fixed = len(list(takewhile(lambda part: not _has_wildcard(part), root.parts)))
     own = {path: path.parts[n_fixed:] for path in found if path.is_file()}
     # Writers keep their notes under such names.
     paths = sorted(

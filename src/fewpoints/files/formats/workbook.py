@@ -43,7 +43,7 @@ def read(source: Source, content: bytes, archive: zipfile.ZipFile) -> Grid:
         return as_workbook([rows[number - 1] for number in numbers], name)
 
     text = as_csv([_written(cell, source) for cell in row] for row in rows)
-    grid = delimited.read(Text(source._replace(separator=","), text, ""))
+    grid = delimited.read(Text(source._replace(separator=","), text))
     return replace(grid, format=f"xlsx, sheet {name!r}", extract=extract)
 
 

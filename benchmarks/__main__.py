@@ -18,7 +18,7 @@ from benchmarks import (
     svm_grid,
     ucr,
 )
-from benchmarks.survey import files, margins, measures, nearest
+from benchmarks.survey import commands, files, margins, measures, nearest
 
 SECTIONS = {
     "survey-distances": measures.distances,
@@ -30,6 +30,8 @@ SECTIONS = {
     "survey-projections": measures.projections,
     "survey-geometry": measures.samples,
     "survey-files": files.saving,
+    "survey-tables": commands.tables,
+    "survey-commands": commands.command_line,
     "distances": distances.against_peers,
     "ucr": ucr.published_errors,
     "predict": neighbours.against_peers,

@@ -5,7 +5,8 @@ import pytest
 from hypothesis import assume, given
 from sklearn.datasets import make_moons
 
-from fewpoints import diagnose, diagnosis, pairwise
+from fewpoints import diagnose, pairwise
+from fewpoints.scans import tiles
 from tests.semimetrics import problems
 
 
@@ -51,7 +52,7 @@ def test_searching_in_runs_changes_nothing_even_among_ties(metric, monkeypatch):
     X, y = make_moons(700, noise=0.3, random_state=0)
     X = pairwise(X.round(1), metric="euclidean") if metric == "precomputed" else X.round(1)
     whole = diagnose(X, y, metric=metric)
-    monkeypatch.setattr(diagnosis, "_REFERENCES_AT_ONCE", 64)
+    monkeypatch.setattr(tiles, "_MOST_REFERENCES", 64)
     in_runs = diagnose(X, y, metric=metric)
     assert in_runs.accuracy == whole.accuracy
     assert in_runs.suspects.tolist() == whole.suspects.tolist() != []

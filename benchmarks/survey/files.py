@@ -1,4 +1,4 @@
-"""Model files and certificates."""
+"""Saving and loading."""
 
 import tempfile
 from collections.abc import Iterator
@@ -20,7 +20,7 @@ def saving() -> Iterator[Row]:
         (inputs.table(100), SpanClassifier()),
         (inputs.table(10_000), SpanClassifier(200)),
         (inputs.table(10_000, n_classes=200), SVC()),
-        (inputs.table(100_000, 512, dtype=np.float32), CondensedClassifier()),
+        (inputs.table(20_000, 512, dtype=np.float32), CondensedClassifier()),
         (inputs.documents(10_000), CondensedClassifier(metric="cosine")),
         (inputs.series(2000, is_equal=False), CondensedClassifier(metric="dtw")),
         (inputs.strings(20_000), CondensedClassifier(metric="levenshtein")),
@@ -38,10 +38,3 @@ def saving() -> Iterator[Row]:
                 lambda own=own, one=one: load(own).predict(one),
                 {"joblib": lambda other=other, one=one: joblib.load(other).predict(one)},
             )
-        unseen = given.queries, model.predict(given.queries)
-        yield beside_peers(
-            "certificate",
-            title,
-            partial(model.certificate, *unseen),
-            {"predict": partial(model.predict, given.queries)},
-        )

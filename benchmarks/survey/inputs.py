@@ -25,6 +25,7 @@ class Input:
     X: Any
     y: Any
     queries: Any
+    query_labels: Any
     metric: str = "euclidean"
     params: dict[str, Any] = field(default_factory=dict)
 
@@ -39,6 +40,14 @@ class Input:
     def budget(self) -> int:
         """How many rows a budgeted learner keeps."""
         return max(min(len(self) // 10, 100), 2 * (int(self.y.max()) + 1))
+
+    def batches(self) -> Iterator[tuple[str, Any]]:
+        """Yield many queries, and then one. Where peers are slow, the many are fewer."""
+        count = 200 if self.metric in ("dtw", "hausdorff") else 5000
+        count = 1000 if self.metric == "jensenshannon" or self.y.max() > 100 else count
+        many = self.queries[:count]
+        yield f"predict {many.shape[0] if sparse.issparse(many) else len(many):,}", many
+        yield "predict one", many[:1]
 
     def under(self, metric: str, **params: Any) -> "Input":
         return replace(self, title=f"{self.title}, {metric}", metric=metric, params=params)
@@ -65,7 +74,9 @@ def _latent(n_rows: int, n_classes: int) -> tuple[Any, Any, np.random.Generator]
 def _halved(what: str, examples: Any, labels: Any, metric: str, **params: Any) -> Input:
     count, n_classes = len(labels) // 2, labels.max() + 1
     title = f"{count:,} {what}" + ("" if n_classes == 5 else f", {n_classes} classes")
-    return Input(title, examples[:count], labels[:count], examples[count:], metric, params)
+    return Input(
+        title, examples[:count], labels[:count], examples[count:], labels[count:], metric, params
+    )
 
 
 def table(n_rows: int, n_columns: int = 32, n_classes: int = 5, dtype: Any = np.float64) -> Input:
@@ -128,15 +139,21 @@ def strings(n_rows: int) -> Input:
 
 
 def stored_table(name: str, most: int | None = None) -> Input:
-    X, y, queries, _ = data.vectors(name)
-    return Input(f"{name}, {len(y[:most]):,} x {X.shape[1]}", X[:most], y[:most], queries[:most])
+    X, y, queries, labels = data.vectors(name)
+    return Input(
+        f"{name}, {len(y[:most]):,} x {X.shape[1]}",
+        X[:most],
+        y[:most],
+        queries[:most],
+        labels[:most],
+    )
 
 
 def stored(name: str, metric: str) -> Input:
-    X, y, queries, _ = data.stored(name)
+    X, y, queries, labels = data.stored(name)
     if metric == "levenshtein":
         X, queries = X.tolist(), queries.tolist()
-    return Input(f"{name}, {len(y):,}", X, y, queries, metric)
+    return Input(f"{name}, {len(y):,}", X, y, queries, labels, metric)
 
 
 def of_every_kind() -> Iterator[Input]:

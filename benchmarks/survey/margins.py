@@ -23,30 +23,38 @@ from fewpoints import SVC, CoresetSVC, SpanClassifier
 _MOST_FOR_SCIKIT_LEARN = 10_000
 
 
-def _span_fit(given: Input) -> tuple[Row, Any]:
-    task, X, y = f"fit, {given.budget} kept", given.X, given.y
-    if given.metric != "euclidean":
-        model = SpanClassifier(given.budget, random_state=0, **given.distance)
-        return beside_its_distances(task, given, model.fit), model
-    # The peer cannot choose gamma or C, and needs twice the rows to be as accurate.
-    gamma = 1 / float(X.shape[1] * X.var())
-    model = SpanClassifier(given.budget, gamma=gamma, C=10, random_state=0)
+def _side_by_side(given: Input, name: str, ours: Any, others: dict[str, Any]) -> Iterator[Row]:
+    tasks = [("fit", "fit", (given.X, given.y))]
+    tasks += [(task, "predict", (queries,)) for task, queries in given.batches()]
+    for task, method, arguments in tasks:
+        calls = {key: partial(getattr(each, method), *arguments) for key, each in others.items()}
+        own = partial(getattr(ours, method), *arguments)
+        yield beside_peers(f"{name} {task}", given.title, own, calls)
+
+
+def _span_on_vectors(given: Input) -> Iterator[Row]:
+    """The peer cannot choose gamma or C, and needs twice the rows to be as accurate."""
+    gamma = 1 / float(given.X.shape[1] * given.X.var())
+    ours = SpanClassifier(given.budget, gamma=gamma, C=10, random_state=0)
     peer = make_pipeline(Nystroem(gamma=gamma, n_components=2 * given.budget), LinearSVC(C=10))
-    others = {"Nystroem + LinearSVC": partial(peer.fit, X, y)}
-    return beside_peers(task, given.title, partial(model.fit, X, y), others), model
+    yield from _side_by_side(given, f"{given.budget} kept,", ours, {"Nystroem + LinearSVC": peer})
+
+
+def _span_on_others(given: Input) -> Iterator[Row]:
+    model = SpanClassifier(given.budget, random_state=0, **given.distance)
+    yield beside_its_distances(f"{given.budget} kept, fit", given, model.fit)
+    for task, queries in given.batches():
+        ours = partial(model.predict, queries)
+        others = peers.span_scores(given, model, queries)
+        yield beside_peers(f"{given.budget} kept, {task}", given.title, ours, others)
 
 
 def spans() -> Iterator[Row]:
     for given in inputs.of_every_kind():
-        row, model = _span_fit(given)
-        yield row
-        many = given.queries[: 200 if given.metric in ("dtw", "hausdorff") else 10_000]
-        for task, queries in (("predict", many), ("predict, one", many[:1])):
-            ours = partial(model.predict, queries)
-            yield beside_peers(task, given.title, ours, peers.span_scores(given, model, queries))
+        yield from (_span_on_vectors if given.metric == "euclidean" else _span_on_others)(given)
     for given in (inputs.table(100), inputs.table(10_000)):
         model = SpanClassifier(random_state=0)
-        yield beside_its_distances("fit, all defaults", given, model.fit)
+        yield beside_its_distances("all defaults, fit", given, model.fit)
     by_peers = peers.span_scores(given, model, given.queries)
     for method in (model.decision_function, model.predict_proba, model.explain):
         yield beside_peers(method.__name__, given.title, partial(method, given.queries), by_peers)
@@ -56,15 +64,9 @@ def _machine(given: Input, ours: Any, name: str, **settings: Any) -> Iterator[Ro
     others = svm.peers(**settings)
     if len(given) > _MOST_FOR_SCIKIT_LEARN and "intelex" in others:
         del others["scikit-learn"]
-    many = given.queries[:5000]
-    for task, method, arguments in (
-        ("fit", "fit", (given.X, given.y)),
-        ("predict", "predict", (many,)),
-        ("predict, one", "predict", (many[:1],)),
-    ):
-        calls = {key: partial(getattr(each, method), *arguments) for key, each in others.items()}
-        own = partial(getattr(ours, method), *arguments)
-        yield beside_peers(f"{name} {task}", given.title, own, calls)
+    if settings.get("kernel", "rbf") != "rbf":
+        others.pop("intelex", None)  # It takes minutes under the linear kernel, and lacks others.
+    return _side_by_side(given, name, ours, others)
 
 
 def _vectors() -> Iterator[Input]:
@@ -80,7 +82,7 @@ def exact_machines() -> Iterator[Row]:
             yield from _machine(given, SVC(kernel=kernel), kernel, kernel=kernel)
     for given in (inputs.table(100), inputs.table(5000)):
         X, queries = (rbf_kernel(each, given.X, 0.1) for each in (given.X, given.queries))
-        matrix = Input(f"{len(given):,} x {len(given):,}", X, given.y, queries)
+        matrix = Input(f"{len(given):,} x {len(given):,}", X, given.y, queries, given.query_labels)
         yield from _machine(matrix, SVC(kernel="precomputed"), "precomputed", kernel="precomputed")
 
 

@@ -2,6 +2,8 @@
 
 import warnings
 from collections.abc import Callable, Mapping
+from functools import partial
+from timeit import timeit
 from typing import Any
 
 from benchmarks.harness import Row, duration, race
@@ -15,10 +17,10 @@ _MOST_OVER_FLOOR = 3
 
 def _seconds(calls: Mapping[str, Call]) -> dict[str, float]:
     """Return each call's best time. Brief calls are repeated, as a user's loop would."""
-    first = race(calls, rounds=2, patience=0.3)
+    first = race(calls, rounds=2, patience=1.0)
     counts = {name: int(min(0.01 / each.seconds, 100)) + 1 for name, each in first.items()}
     repeated = {
-        name: lambda call=call, count=counts[name]: [None for _ in range(count) if call() is call]
+        name: partial(timeit, call, number=counts[name])
         for name, call in calls.items()
         if first[name].seconds < 0.3
     }

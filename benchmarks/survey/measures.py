@@ -85,7 +85,8 @@ def _measuring(given: Input) -> Iterator[Row]:
         "diagnose",
         given,
         lambda: found.append(diagnose(X, y, **distance)),
-        lambda: found[0].n_sampled ** 2 / 2 + found[0].n_queries * count,
+        # All pairs of the sample for its margin, its conflicts and its cover; then the queries.
+        lambda: 3 * found[0].n_sampled ** 2 / 2 + found[0].n_queries * count,
     )
 
 

@@ -36,9 +36,7 @@ def _fitting(given: Input, method: str = "fcnn", prune: bool = False) -> tuple[R
 
 def _predicting(given: Input, model: Any) -> Iterator[Row]:
     title = f"{given.title}, {len(model.support_):,} kept"
-    # The peers for series and point sets would take minutes on all the queries.
-    many = given.queries[: 200 if given.metric in ("dtw", "hausdorff") else 10_000]
-    for task, queries in (("predict", many), ("predict, one", many[:1])):
+    for task, queries in given.batches():
         ours = partial(model.predict, queries)
         yield beside_peers(task, title, ours, peers.nearest(given, model, queries))
 
@@ -54,6 +52,10 @@ def condensing() -> Iterator[Row]:
     yield beside_peers(
         "kneighbors, 5", usual.title, ours, peers.nearest(usual, model, usual.queries, 5)
     )
+    unseen = usual.queries, usual.query_labels
+    for method in (model.score, model.certificate, model.class_certificates):
+        n_needed = len(usual) * len(model.support_)
+        yield beside_floor(method.__name__, usual, partial(method, *unseen), lambda n=n_needed: n)
     others = inputs.table(10_000, n_classes=200), inputs.documents(10_000), inputs.series(2000)
     for given in (inputs.table(100), usual, large, *others):
         for method in ("hart", "net", "hierarchical", "srm", "optinet"):

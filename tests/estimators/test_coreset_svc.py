@@ -14,7 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from fewpoints import SVC, CoresetSVC, bounds
 from fewpoints.estimators import base
-from fewpoints.margins import coreset, coreset_vote, polytopes
+from fewpoints.margins import coreset, coreset_vote
 from fewpoints.margins.polytopes import VARIANTS
 from fewpoints.scans.sample import Sample
 from tests import naive_margins as naive
@@ -216,7 +216,7 @@ def test_overlapping_classes_stay_in_bounded_memory_and_get_advice(monkeypatch):
     X, y = rng.normal(size=(2600, 60)), rng.integers(2, size=2600)
     CoresetSVC().fit(X[:900], y[:900])
     monkeypatch.setattr(coreset, "_COLUMN_BYTES", 2**21)
-    monkeypatch.setattr(polytopes, "_BLOCK_BYTES", 2**21)
+    monkeypatch.setattr(coreset, "_BLOCK_BYTES", 2**21)
     tracemalloc.start()
     with pytest.warns(UserWarning, match="SpanClassifier"):
         model = CoresetSVC(random_state=0).fit(X, y)

@@ -92,14 +92,14 @@ def test_a_stored_metric_cannot_be_swapped(path):
 
 
 def test_a_failed_save_leaves_the_old_file_and_nothing_else(path, monkeypatch):
-    def fail(file, **_):
+    def fail(file, *_, **__):
         file.write(b"half")
         raise OSError(28, "No space left on device")
 
     path.write_text("old")
     with pytest.raises(NotFittedError):
         save(CondensedClassifier(), path)
-    monkeypatch.setattr(np, "savez_compressed", fail)
+    monkeypatch.setattr(np, "save", fail)
     with pytest.raises(OSError, match="No space"):
         save(CondensedClassifier().fit(X, Y), path)
     assert [file.read_text() for file in path.parent.iterdir()] == ["old"]

@@ -66,8 +66,9 @@ class Offers(NamedTuple):
 
 @inlined
 def _loss(own: float, other: float, softness: float) -> float:
-    gap = own - other
-    return float(gap / math.sqrt(gap * gap + (softness * (own + other)) ** 2 + 1e-60))
+    # In float32, the square of _FAR would overflow.
+    gap, total = np.float64(own) - other, np.float64(own) + other
+    return float(gap / math.sqrt(gap * gap + (softness * total) ** 2 + 1e-60))
 
 
 @inlined

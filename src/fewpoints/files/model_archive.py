@@ -64,7 +64,7 @@ def write(path: FilePath, content: dict[str, Any], arrays: Sequence[Array]) -> N
         for name, array in ({"header": np.frombuffer(text, np.uint8)} | members).items():
             archive.compression = ZIP_DEFLATED if _shrinks_well(array) else ZIP_STORED
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                np.lib.format.write_array(member, array, allow_pickle=False)
+                np.save(member, array, allow_pickle=False)
 
 
 def _shrinks_well(array: Array) -> bool:

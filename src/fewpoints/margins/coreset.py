@@ -1,5 +1,6 @@
 """A coreset for each two classes: setting up the searches, and running them."""
 
+import math
 from collections.abc import Callable
 from itertools import compress
 from typing import NamedTuple
@@ -17,6 +18,8 @@ from fewpoints.scans.sample import Rows, Sample
 from fewpoints.spaces.kernels import Arithmetic
 
 _COLUMN_BYTES = 2**28
+# For the values among the picked rows. Where not all fit, solving is many times slower.
+_BLOCK_BYTES = 2**29
 # A plain variant nears touching hulls ever more slowly. After this many steps with no
 # margin in sight, corrective steps settle whether there is one.
 _PATIENCE = 256
@@ -93,9 +96,9 @@ class Classes:
             )
 
         shards = self._shards.derive(begin)
-        return Search(
-            Hulls(shards, self._fetch, self._arithmetic, self._rounding, self.workers), aim
-        )
+        hulls = Hulls(shards, self._fetch, arithmetic, self._rounding, workers)
+        # This share affects the result, so it follows the number of pairs and not of threads.
+        return Search(hulls, aim, _BLOCK_BYTES / min(math.comb(len(self.first_tags), 2), 4))
 
     def advanced(self, pair: Pair, search: Search, granted: Projected) -> Search:
         """Take a step. Return the search, or another that proves the hulls to touch."""
@@ -169,8 +172,7 @@ def find(classes: Classes, aim: Aim, max_steps: int, progress: Progress) -> list
     pairs = class_pairs(len(classes.first_tags))
     n_at_once = min(len(pairs), classes.n_at_once)
     # Many small searches spend their time between rounds, and share most of what they pick.
-    batch = max(aim.batch, min(len(classes.first_tags), 10))
-    aim = aim._replace(batch=batch, n_bytes=aim.n_bytes / min(len(pairs), 4))
+    aim = aim._replace(batch=max(aim.batch, min(len(classes.first_tags), 10)))
 
     def run(number: int) -> Coreset:
         pair = pairs[number]
@@ -189,7 +191,6 @@ def find_within(
     """Search in step, sharing a budget of rows that all pairs together may pick."""
     pairs = class_pairs(len(classes.first_tags))
     allowed = set(classes.first_tags.tolist())
-    aim = aim._replace(n_bytes=aim.n_bytes / min(len(pairs), 4))
     searches = [classes.search(pair, aim, len(pairs)) for pair in pairs]
 
     def advance(number: int) -> bool:

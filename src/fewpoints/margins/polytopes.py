@@ -39,8 +39,6 @@ class Aim(NamedTuple):
     atol: float = 0.0
     # The fewest rows that a corrective round may pick on each side.
     batch: int = 3
-    # For the kernel values among the picked rows. With fewer than all, solving is far slower.
-    n_bytes: float = 2**29
 
     @classmethod
     def checked(cls, epsilon: Any, variant: Any, C: float = math.inf, atol: float = 0.0) -> "Aim":
@@ -57,8 +55,9 @@ class Search:
     # The rows that the search wants next, the most wanted first.
     nominees: Projected
 
-    def __init__(self, hulls: Hulls, aim: Aim) -> None:
-        """Start from the first row of each side."""
+    def __init__(self, hulls: Hulls, aim: Aim, n_bytes: float) -> None:
+        """Start from the first row of each side. The bytes are for the picked rows' values."""
+        self._n_bytes = n_bytes
         self.hulls, self.aim = hulls, aim
         self.n_steps, self.is_stuck, self.is_indefinite = 0, False, False
         # Added to the diagonal where a soft margin is lost in rounding or out of reach, or
@@ -141,9 +140,7 @@ class Search:
         problem = Problem(rows.examples, facts.signs, np.full(len(rows), np.inf), ridge)
         tolerance = self.aim.epsilon / 10
         effort = Effort(10**5 + 500 * len(rows), lambda _: None)
-        solver = Solver(
-            problem, hulls.arithmetic, tolerance, effort, self.aim.n_bytes, hulls.workers
-        )
+        solver = Solver(problem, hulls.arithmetic, tolerance, effort, self._n_bytes, hulls.workers)
         solver.weights, solver.residuals = scale * self.weights, facts.signs - scale * products
         solution = solver.solve()
         self.weights = solution.weights

@@ -36,10 +36,8 @@ class Basis:
         columns = slice(1 + len(self.kept), 1 + len(self.kept) + len(new))
         examples = self.rows.examples
         self.values.of(examples, examples.take(new), self._raw[:, columns])
-        self.kept, self.means = (
-            np.append(self.kept, new),
-            np.append(self.means, self._shape(columns)),
-        )
+        self.kept = np.append(self.kept, new)
+        self.means = np.append(self.means, self._shape(columns))
 
     def retain(self, stays: Array) -> Array:
         """Drop the rows that are not flagged, and return the old places of the others."""
@@ -58,13 +56,15 @@ class Basis:
             self.means = self._shape(self._used) if len(self.kept) else self.means
 
     def shaped(self, raw: Array) -> Array:
-        return self.similarity.shaped(np.array(raw, order="C"), self._gamma)
+        """Return the similarities for raw values, which are left as they are."""
+        block = self.similarity.shaped(np.array(raw, order="C"), self._gamma)
+        # Squares of the features must fit float32.
+        if block.size and not self.similarity.is_decay and np.median(np.abs(block[0])) > 1e15:
+            raise ValueError("The similarities overflow floating point. Rescale the data.")
+        return block
 
     def _shape(self, columns: slice) -> Array:
-        probes = self.shaped(self._raw[self._probes, columns])
-        if not (self.similarity.is_decay or np.median(np.abs(probes)) < 1e15):
-            raise ValueError("The similarities overflow floating point. Rescale the data.")
-        means = probes.mean(axis=0)
+        means = self.shaped(self._raw[self._probes, columns]).mean(axis=0)
 
         def fill(tile: slice) -> None:
             np.subtract(

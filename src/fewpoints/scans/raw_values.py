@@ -55,7 +55,7 @@ class RawValues:
     def block(self, rows: Examples, references: Examples) -> Array:
         """Return the values of one tile."""
         block = self._unclipped(rows, references)
-        return np.clip(block, -_LARGEST, _LARGEST, out=block)  # type: ignore[no-any-return]
+        return np.clip(block, -_LARGEST, _LARGEST, out=block)
 
     def of(self, rows: Examples, references: Examples, out: Array | None = None) -> Array:
         """Return, or write to ``out``, the values of many rows against a few references."""

@@ -9,7 +9,7 @@ from fewpoints.compiled.jit import Array, formula
 from fewpoints.compiled.lanes import Lanes
 from fewpoints.spaces.base import Neighbours
 from fewpoints.spaces.front_runner import UNDECIDED, front_runners, median_row
-from fewpoints.spaces.sums import Estimate, SumSpace, is_thin, norm_of, total_of
+from fewpoints.spaces.sums import Estimate, SumSpace, norm_of, total_of
 from fewpoints.spaces.vectors import Dense, Vectors
 
 _NO_CEILING = np.zeros(0)
@@ -73,7 +73,7 @@ class Euclidean(SumSpace):
 
     def estimate_dense(self, rows: Dense, references: Dense, dtype: Any) -> Estimate:
         """Expand ``|a - b|^2`` around a median, which an offset or outlier cannot move."""
-        if is_thin(rows, references) and np.can_cast(dtype, rows.values.dtype):
+        if self.is_quicker_in_place(rows, references) and np.can_cast(dtype, rows.values.dtype):
             return super().estimate_dense(rows, references, dtype)
         right = references.derived(_right_factor, dtype)
         left = augmented(rows.values, references.derived(median_row), dtype)

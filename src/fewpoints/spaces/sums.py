@@ -64,16 +64,24 @@ class SumSpace(VectorDomain, Space[Vectors]):
 
     def cost(self, rows: Vectors, references: Vectors) -> float:
         if isinstance(rows, Sparse):
-            # Each non-zero is also looked up once, however few the references are.
-            per_term = self.nanoseconds_per_term + 4 / len(references)
-            return 3 + float(rows.lengths[:64].mean()) * per_term
+            # Each non-zero is looked up once, and met by the references that share its column.
+            length = float(rows.lengths[:64].mean())
+            per_term = self.nanoseconds_per_term + 4 / len(references) + length / rows.n_columns
+            return 3 + length * per_term
         return 1 + rows.n_columns * self.nanoseconds_per_term
+
+    def is_quicker_in_place(self, rows: Dense, references: Dense) -> bool:
+        """Tell whether packing or centring the rows would be most of a block's work."""
+        if self.nanoseconds_per_term > 0.1 or rows.values.dtype != references.values.dtype:
+            return False
+        n_terms = len(rows) * len(references) * (rows.n_columns + 16)
+        return n_terms < 2**19 or min(len(rows), len(references)) <= 2
 
     def estimate_dense(self, rows: Dense, references: Dense, dtype: Any) -> Estimate:
         """Estimate totals in ``dtype``, or in float64 where that would not do."""
         # Rounding the input before a subtraction could lose every digit.
         dtype = np.result_type(dtype, rows.values, references.values)
-        if is_thin(rows, references) and dtype == rows.values.dtype:
+        if self.is_quicker_in_place(rows, references) and dtype == rows.values.dtype:
             totals = _along_rows(self.formula, rows.values, references.values)
         else:
             totals = dense_totals(self.formula, rows, references, dtype)
@@ -168,11 +176,6 @@ class _Summed(NamedTuple):
         for column in range(len(example)):
             total = total + self.inner.term(example[column, 0], load(tile, column))
         return total
-
-
-def is_thin(rows: Dense, references: Dense) -> bool:
-    """Tell whether one side is so small that packing the other would be most of the work."""
-    return min(len(rows), len(references)) <= 2 and rows.values.dtype == references.values.dtype
 
 
 @kernel

@@ -150,3 +150,10 @@ def test_the_hard_distribution_forces_the_error_floor(mu, n):
     assert hard.probabilities.sum() == pytest.approx(1)
     assert floor.error < sum(errors) / 10 < 3 * floor.error
     assert floor.error > 1 / 8 or abs(bounds.sample_complexity(floor.error, mu) - n) <= 1
+
+
+@pytest.mark.parametrize("n", [10_093, 70_081, 280_476, 8_976_686, 10**9])
+@pytest.mark.parametrize("errors", [998, 999, 1000])
+def test_the_holdout_bound_leaves_just_the_stated_risk(n, errors):
+    tail = stats.binom.cdf(errors, n, bounds.holdout(n, errors))
+    assert tail == pytest.approx(0.05, rel=1e-6)

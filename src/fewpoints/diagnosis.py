@@ -13,7 +13,7 @@ from fewpoints.compiled.jit import Array
 from fewpoints.condensing import condense_noisy
 from fewpoints.errors import renumbered
 from fewpoints.geometry.density import DensityDimension, measure_density
-from fewpoints.geometry.measures import opened
+from fewpoints.geometry.opening import opened
 from fewpoints.labels import encode_labels
 from fewpoints.scans import extremes, tiles
 from fewpoints.scans.enemies import coinciding_enemies

@@ -10,7 +10,7 @@ from fewpoints.errors import RowError
 from fewpoints.scans import tiles
 from fewpoints.scans.workers import Workers
 from fewpoints.spaces import make_space
-from fewpoints.spaces.base import is_table
+from fewpoints.spaces.containers import is_table
 
 
 def pairwise(

@@ -8,7 +8,7 @@ from sklearn.utils import column_or_1d
 
 from fewpoints.compiled.jit import Array
 from fewpoints.errors import RowError
-from fewpoints.spaces.base import refuse_lazy
+from fewpoints.spaces.containers import refuse_lazy
 from fewpoints.spaces.parameters import is_number
 
 

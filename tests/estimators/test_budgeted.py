@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from imblearn.pipeline import make_pipeline
+from scipy import sparse
 from sklearn.datasets import load_digits, make_blobs, make_moons
 from sklearn.metrics import balanced_accuracy_score
 from sklearn.neighbors import KNeighborsClassifier
@@ -254,3 +255,32 @@ def test_the_nearest_rule_does_not_give_up_on_a_small_class_inside_a_large_one()
     model = PrototypeClassifier(200, random_state=0).fit(rows, labels)
     assert np.count_nonzero(model.prototype_labels_) > 3
     assert model.score(rows, labels) > 1 - labels.mean()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_zeros_that_are_not_transitive_leave_a_prototype(seed):
+    X, y = np.array([3.0, 1, 3, 1, 2, 2, 4])[:, None], [0, 0, 0, 0, 1, 1, 1]
+    model = PrototypeClassifier(2, metric=lambda a, b: max(abs(a - b)[0] - 1, 0), random_state=seed)
+    assert len(model.fit(X, y).support_) >= 1
+
+
+def test_the_search_for_prototypes_is_the_same_for_dense_and_csr_rows():
+    rng = np.random.default_rng(0)
+    X = rng.integers(5, size=(4000, 10)).astype(float)
+    y = X[:, 0] + X[:, 1] + rng.normal(size=len(X)) > 4
+    model = PrototypeClassifier(12, metric="manhattan", random_state=0)
+    kept = model.fit(X, y).support_.tolist()
+    assert model.fit(sparse.csr_array(X), y).support_.tolist() == kept
+
+
+@pytest.mark.parametrize("row", [0, 1, 150])
+def test_an_outlier_that_overflows_the_span_rule_is_refused_wherever_it_stands(row):
+    X = np.random.default_rng(0).normal(size=(300, 5))
+    X[row] *= 1e7
+    with pytest.raises(ValueError, match="overflow"):
+        SpanClassifier(10, kernel="poly", gamma=0.2, random_state=0).fit(X, X[:, 0] > 0)
+
+
+def test_a_condenser_refuses_the_method_that_changes_labels():
+    with pytest.raises(ValueError, match="other labels"):
+        Condenser(CondensedClassifier("optinet")).fit_resample([[0], [1]], [0, 1])

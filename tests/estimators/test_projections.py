@@ -114,3 +114,13 @@ def test_any_objects_can_be_projected():
 def test_bad_parameters_are_named(kind, options):
     with pytest.raises(ValueError, match=f"{next(iter(options))} must"):
         kind(**options).fit(np.eye(3))
+
+
+def test_one_seed_gives_one_projection_in_either_precision_and_overflow_is_named():
+    X = np.random.default_rng(0).normal(size=(3, 40))
+    model = MarginProjection(5, random_state=0)
+    single = model.fit_transform(X.astype(np.float32))
+    assert model.fit_transform(X) == pytest.approx(single, abs=1e-5)
+    X[2] = 1.7e308
+    with pytest.raises(ValueError, match="Row 2 overflows"):
+        model.transform(X)

@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 from scipy.spatial.distance import cdist
 
-from fewpoints import pairwise
+from fewpoints import CondensedClassifier, pairwise
 from fewpoints.spaces import make_space
 from tests import naive
 
@@ -137,3 +137,19 @@ def test_the_search_among_sequences_is_exact(metric, params, dtype):
         assert (space.nearest(rows, references, np.nextafter(least, -1)).indices < 0).all()
         plain = space.nearest_if_plain(rows, references)
         assert np.array_equal(plain[plain >= 0], best[plain >= 0])
+
+
+@pytest.mark.parametrize("metric", ["dtw", "hausdorff"])
+@pytest.mark.parametrize("n_rows", [1, 2])
+def test_a_coarse_block_of_sequences_survives_an_offset(metric, n_rows):
+    space = make_space(metric, None)
+    examples = space.prepare(1e9 + np.random.default_rng(0).normal(size=(6, 20)))
+    rows = examples.take(slice(n_rows))
+    assert space.block(rows, examples, np.float32) == pytest.approx(space.block(rows, examples))
+
+
+@pytest.mark.parametrize("n_queries", [1, 2, 4000])
+def test_a_gap_that_overflows_before_its_root_can_still_be_the_nearest(n_queries):
+    X = np.array([[-2e38, 0, 0], [2e38, 3e38, 3e38]], np.float32)
+    model = CondensedClassifier(metric="minkowski", metric_params={"p": 0.5}).fit(X, [0, 1])
+    assert not model.predict(np.array([[2e38, 0, 0]] * n_queries, np.float32)).any()

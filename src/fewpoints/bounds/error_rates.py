@@ -126,8 +126,11 @@ def _binomial_inverse(errors: int, n: int, log_risk: float) -> float:
     if errors >= n:
         return 1.0
     if log_risk > _LOG_SMALL_RISK:
-        return float(special.betainccinv(errors + 1, n - errors, math.exp(log_risk)))
-    # The risk underflows for a few hundred kept rows, and SciPy has no inverse in logarithms.
+        # SciPy's own inverse, betainccinv, can be far too low at exactly 999 errors.
+        return _bisect(
+            lambda p: special.betaincc(errors + 1, n - errors, p) >= math.exp(log_risk), 0
+        )
+    # The risk underflows for a few hundred kept rows, and SciPy has no tail in logarithms.
     return _bisect(lambda p: _log_far_tail(errors, n, p) >= log_risk, errors / n)
 
 

@@ -143,7 +143,8 @@ def shrink_file(file: str, reading: Reading, recipe: Recipe, output: Path, verba
     kept = data.training.take(np.sort(model.support_))
     if lost := set(data.training.y) - set(kept.y):
         facts["warnings"].append(
-            f"No row of class {min(lost)!r} was kept. --model prototype keeps one of each."
+            f"No row of class {min(lost)!r} was kept. --model prototype keeps one of each, unless "
+            "equal rows of another class outvote it."
         )
     with replacing(output) as written:
         written.write(kept.extract())

@@ -5,6 +5,7 @@ import math
 import re
 import sys
 from fractions import Fraction
+from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,7 @@ from fewpoints.estimators.table import TableClassifier
 from fewpoints.files.contents import Contents, Kind
 from fewpoints.files.dataset import Dataset
 from fewpoints.files.training import Choices, training_data
-from fewpoints.spaces import make_space
+from fewpoints.spaces import METRICS, make_space
 from fewpoints.spaces.kernels import KernelSettings, make_kernel
 
 _MODELS: dict[str, Any] = {
@@ -33,6 +34,7 @@ _MODELS: dict[str, Any] = {
     "coreset": CoresetSVC,
 }
 # These have options of their own.
+_METRIC_KEYWORDS = {name for make in METRICS.values() for name in signature(make).parameters}
 _NOT_PARAMS = {
     "kernel",
     "metric",
@@ -95,12 +97,12 @@ class Recipe:
         names = {name.lower(): name for name in model.get_params() if name not in _NOT_PARAMS}
         if key.lower() in names:
             model.set_params(**{names[key.lower()]: value})
-        elif getattr(model, "kernel", None) is None:
+        elif getattr(model, "kernel", None) is None and key in _METRIC_KEYWORDS:
             model.set_params(metric_params=(model.metric_params or {}) | {key: value})
         else:
             raise ValueError(
                 f"--model {self._kind} has no parameter {key!r}. It takes "
-                f"{', '.join(names.values())}."
+                f"{', '.join(names.values())}, and the parameters of its metric."
             )
 
     def _wanted(self) -> Kind | None:

@@ -14,6 +14,8 @@ from fewpoints.scans.sample import Rows, Sample, best_of_each
 _BATCH = 256
 _CHOICES_FOR_EACH_ADDED = 3
 _MOST_PROBES = 4096
+# A batch takes several passes over all rows, so on many rows it is never very small.
+_ROWS_FOR_A_CANDIDATE = 500
 # Candidates times rows that repay handing a trial to another thread.
 _PAIRS_FOR_A_TASK = 200_000
 
@@ -98,21 +100,20 @@ class _Learner:
         """Try that many candidates. Those that nearly got in are tried again, at no distance."""
         n_rows = len(self._rows)
         count = min(count, 3 * (n_rows - len(self.kept)))
-        # Each batch takes passes over all rows, which only costly distances would outweigh.
-        step = min(max(count // 8, min(int(30 / self._values.cost), n_rows // 500), 1), _BATCH)
+        step = min(max(count // 8, min(n_rows // _ROWS_FOR_A_CANDIDATE, 24), 1), _BATCH)
+        # One buffer holds the distances of a batch, and of the near misses beside it.
         room = min(count, _BATCH + step)
-        offers = swap.Offers(
-            np.zeros(room, np.intp), np.empty((room, n_rows), np.float32), np.arange(0)
-        )
+        candidates, columns = np.zeros(room, np.intp), np.empty((room, n_rows), np.float32)
+        near_misses = np.arange(0)
         for done in range(0, count, step):
             new = self._drawn(min(step, count - done))
-            free = np.setdiff1d(np.arange(room), offers.places)[: len(new)]
-            offers.candidates[free] = new
-            self._measure(new, offers.columns, free)
-            places = np.append(free, offers.places)
-            shortfalls = self._swap_in(offers._replace(places=places))
-            nearest = np.where(shortfalls < 0, np.inf, shortfalls).argsort(kind="stable")
-            offers = offers._replace(places=places[nearest[:_BATCH]])
+            free = np.setdiff1d(np.arange(room), near_misses)[: len(new)]
+            candidates[free] = new
+            self._measure(new, columns, free)
+            places = np.append(free, near_misses)
+            shortfalls = self._swap_in(swap.Offers(candidates, columns, places))
+            order = np.where(shortfalls < 0, np.inf, shortfalls).argsort(kind="stable")
+            near_misses = places[order[:_BATCH]]
             report((done + step) / count)
 
     def _swap_in(self, offers: swap.Offers) -> Array:
@@ -140,7 +141,8 @@ class _Learner:
         for place in (search.distances[search.kept[slots], 1, 0] == 0).nonzero()[0]:
             is_copy = search.columns[slots[place]] == 0
             votes = np.bincount(search.labels[is_copy], search.weights[is_copy], labels.max() + 1)
-            rivals = labels[is_copy[search.kept[slots]]]
+            # Zeros need not be transitive, so only a rival that stays can oust a row.
+            rivals = labels[is_copy[search.kept[slots]] & stays]
             stays[place] = votes[labels[place]] >= votes[rivals].max(initial=0)
         return search.kept[slots[stays]]  # type: ignore[no-any-return]
 

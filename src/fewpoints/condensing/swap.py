@@ -33,8 +33,10 @@ class Search(NamedTuple):
     # (row, own or other, nearest or second)
     distances: Array
     slots: Array
-    # Each side's second nearest, beyond which no prototype can matter; then the labels, for lanes.
+    # Each side's second nearest, beyond which no prototype can matter to the row.
     reach: Array
+    # The labels again, in the form that lanes can compare.
+    float_labels: Array
 
     @classmethod
     def empty(cls, labels: Array, weights: Array, capacity: int) -> "Search":
@@ -47,7 +49,8 @@ class Search(NamedTuple):
             np.empty((capacity, count), np.float32),
             np.full((count, 2, 2), _FAR, np.float32),
             np.full((count, 2, 2), -1, np.int32),
-            np.array([np.full(count, _FAR), np.full(count, _FAR), labels], np.float32),
+            np.full((2, count), _FAR, np.float32),
+            labels.astype(np.float32),
         )
 
     def leanings(self, rows: Index = slice(None)) -> Array:
@@ -95,7 +98,7 @@ def place(
     search: Search, slot: int, candidate: int, column: Array, missed: Array, softness: float
 ) -> None:
     """Put a candidate in a slot, in place of any prototype there."""
-    labels, _, kept, kept_labels, columns, distances, slots, reach = search
+    labels, _, kept, kept_labels, columns, distances, slots, reach, _ = search
     label, old_label = labels[candidate], kept_labels[slot]
     kept[slot], kept_labels[slot] = candidate, label
     rows = np.empty(len(labels), np.intp)
@@ -115,7 +118,7 @@ def place(
 @compact
 def _rehome(search: Search, rows: Array, label: int, missed: Array, softness: float) -> None:
     """Find anew the rows' two nearest, on the side where a prototype of that class has gone."""
-    labels, _, kept, kept_labels, columns, distances, slots, reach = search
+    labels, _, kept, kept_labels, columns, distances, slots, reach, _ = search
     own_labels, bars = np.empty(len(rows), np.intp), np.empty(len(rows), np.float32)
     for at, row in enumerate(rows):
         _account(search, missed, row, softness, -1.0)
@@ -124,9 +127,11 @@ def _rehome(search: Search, rows: Array, label: int, missed: Array, softness: fl
         distances[row, side, 0] = distances[row, side, 1] = _FAR
         slots[row, side, 0] = slots[row, side, 1] = -1
     # With the rows innermost, the reads of a column do not wait for each other.
-    for slot in range(len(kept) if len(rows) else 0):
+    for slot in range(len(kept)):
+        if kept[slot] < 0:
+            continue
         column, other_label = columns[slot], kept_labels[slot]
-        for at in range(len(rows) if kept[slot] >= 0 else 0):
+        for at in range(len(rows)):
             distance = column[np.uintp(rows[at])]
             is_other = own_labels[at] != other_label
             if (distance < bars[at]) & (is_other == (own_labels[at] != label)):
@@ -140,7 +145,7 @@ def _rehome(search: Search, rows: Array, label: int, missed: Array, softness: fl
 @inlined
 def _within_reach(search: Search, column: Array, label: int, rows: Array) -> int:
     """List the rows to which a prototype at these distances matters, and return their number."""
-    own, other, labels = search.reach[0], search.reach[1], search.reach[2]
+    own, other, labels = search.reach[0], search.reach[1], search.float_labels
     n_slots, count = len(labels) // _WIDTH, 0
     for slot in range(n_slots):
         reach = where_less(abs(load(labels, slot) - label), 0.5, load(own, slot), load(other, slot))
@@ -169,29 +174,33 @@ def price(
     search: Search, candidate: int, column: Array, softness: float, missed: Array, rows: Array
 ) -> float:
     """Return the change of loss from adding a candidate, and update ``missed`` as if it were."""
-    labels, weights, _, _, _, distances, slots, _ = search
+    labels, weights, _, _, _, distances, slots, _, _ = search
     label, change = labels[candidate], 0.0
     count = _within_reach(search, column, label, rows)
     # Rows are taken in runs and laid side by side, so that their losses are computed in lanes.
-    seen, effects = np.empty((6, _RUN)), np.empty((3, _RUN))
+    arguments = np.empty((6, _RUN))  # Those of _effects, in its order.
+    effects = np.empty((3, _RUN))
     for start in range(0, count, _RUN):
         run = rows[start : min(start + _RUN, count)]
         for at in range(len(run)):
             row = np.uintp(run[at])
             side = np.uintp(labels[row] != label)
             across = np.uintp(labels[row] == label)
-            seen[0, at], seen[1, at] = distances[row, side, 0], distances[row, side, 1]
-            seen[2, at], seen[3, at] = distances[row, across, 0], distances[row, across, 1]
+            arguments[0, at], arguments[1, at] = distances[row, side, 0], distances[row, side, 1]
+            arguments[2, at], arguments[3, at] = (
+                distances[row, across, 0],
+                distances[row, across, 1],
+            )
             # The loss is odd, so the other side's is the negative.
-            seen[4, at], seen[5, at] = column[row], weights[row] * (1.0 - 2.0 * side)
+            arguments[4, at], arguments[5, at] = column[row], weights[row] * (1.0 - 2.0 * side)
         for at in range(len(run)):
             effects[0, at], effects[1, at], effects[2, at] = _effects(
-                seen[0, at],
-                seen[1, at],
-                seen[2, at],
-                seen[3, at],
-                seen[4, at],
-                seen[5, at],
+                arguments[0, at],
+                arguments[1, at],
+                arguments[2, at],
+                arguments[3, at],
+                arguments[4, at],
+                arguments[5, at],
                 softness,
             )
         for at in range(len(run)):

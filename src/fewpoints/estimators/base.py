@@ -26,7 +26,8 @@ from fewpoints.lazy.reading import read_labelled
 from fewpoints.scans.sample import Rows, Sample, draw_tags
 from fewpoints.scans.workers import Workers
 from fewpoints.spaces import Examples
-from fewpoints.spaces.base import Domain, is_lazy
+from fewpoints.spaces.base import Domain
+from fewpoints.spaces.containers import is_lazy
 
 
 def require_two_classes(n_present: int, n_given: int) -> None:

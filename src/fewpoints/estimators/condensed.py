@@ -11,7 +11,7 @@ from fewpoints.estimators.certificate import BoundName, Evidence
 from fewpoints.estimators.nearest_rule import Choice, NearestRule
 from fewpoints.estimators.progress import kept_counter
 from fewpoints.scans.sample import Sample
-from fewpoints.spaces.base import is_lazy
+from fewpoints.spaces.containers import is_lazy
 from fewpoints.spaces.parameters import flag
 
 

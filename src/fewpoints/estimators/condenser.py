@@ -8,7 +8,7 @@ from sklearn.utils import _safe_indexing, get_tags, indexable
 
 from fewpoints.estimators.nearest_rule import NearestRule
 from fewpoints.estimators.prototype import PrototypeClassifier
-from fewpoints.spaces.base import refuse_lazy
+from fewpoints.spaces.containers import refuse_lazy
 
 
 class Condenser(BaseEstimator):  # type: ignore[misc]
@@ -47,6 +47,11 @@ class Condenser(BaseEstimator):  # type: ignore[misc]
             raise TypeError(
                 "estimator must be a PrototypeClassifier or a CondensedClassifier, whose rows "
                 f"stand for their classes, not {self.estimator!r}."
+            )
+        if getattr(self._selector(), "method", None) == "optinet":
+            raise ValueError(
+                "'optinet' gives its rows other labels, so they are no sample of the training "
+                "set. Use 'srm'."
             )
         selector = clone(self._selector())
         if self.random_state is not None:

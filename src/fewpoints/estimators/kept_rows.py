@@ -12,7 +12,8 @@ from fewpoints.compiled.jit import Array
 from fewpoints.lazy.sample import ShardedSample
 from fewpoints.scans.sample import Sample
 from fewpoints.spaces import Examples, take
-from fewpoints.spaces.base import Domain, is_table
+from fewpoints.spaces.base import Domain
+from fewpoints.spaces.containers import is_table
 from fewpoints.spaces.kernels import KERNELS, KernelSettings, make_kernel
 
 # Rebuilt on demand, so never pickled.

@@ -9,11 +9,16 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fewpoints import bounds
+from fewpoints.errors import RowError
 from fewpoints.lazy.queries import lazily
 from fewpoints.scans.sample import draw_seed
-from fewpoints.spaces.base import is_table
+from fewpoints.spaces.containers import is_table
 from fewpoints.spaces.parameters import count_or_auto
 from fewpoints.spaces.vectors import collect_matrix, first_gap, prepare_matrix
+
+
+def _precision_of(rows: Any) -> Any:
+    return np.float32 if rows.dtype == np.float32 else np.float64
 
 
 class MarginProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -76,10 +81,9 @@ class MarginProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
             size = derived
         if size is not None:
             random = np.random.default_rng(draw_seed(check_random_state(self.random_state)))
-            dtype = np.float32 if rows.dtype == np.float32 else np.float64
             # Drawn as its transpose, which is the layout that a product with CSR rows reads.
-            components = random.standard_normal((n_columns, size), dtype).T
-            components /= size**0.5
+            components = random.normal(scale=size**-0.5, size=(n_columns, size)).T
+            components = components.astype(_precision_of(rows), copy=False)
         validate_data(self, X if is_table(X) else rows, skip_check_array=True)
         self.components_, self.n_components_ = components, size or n_columns
         return self
@@ -104,15 +108,17 @@ class MarginProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
             or rows.shape[1] != self.n_features_in_
         ):
             validate_data(self, X if is_table(X) else rows, reset=False, skip_check_array=True)
-        dtype = np.float32 if rows.dtype == np.float32 else np.float64
+        dtype = _precision_of(rows)
         if self.components_ is None:
             projected = np.array(rows.toarray() if sparse.issparse(rows) else rows, dtype)
         else:
-            with np.errstate(invalid="ignore"):
+            with np.errstate(over="ignore", invalid="ignore"):
                 projected = rows.astype(dtype, copy=False) @ self.components_.T
         # Any gap shows in the result, which is quicker to search.
-        if first_gap(projected) is not None:
+        if (place := first_gap(projected)) is not None:
             prepare_matrix(rows)
+            row = place // projected.shape[1]
+            raise RowError(row, "overflows floating point when projected. Rescale the data.")
         return projected
 
     def __sklearn_tags__(self) -> Any:

@@ -12,7 +12,7 @@ from fewpoints.estimators.training_print import Sighting
 from fewpoints.labels import check_weights
 from fewpoints.lazy.partitions import compute
 from fewpoints.lazy.queries import on_each
-from fewpoints.spaces.base import is_lazy, refuse_lazy
+from fewpoints.spaces.containers import is_lazy, refuse_lazy
 
 
 class Outcomes(NamedTuple):

@@ -25,7 +25,7 @@ from fewpoints.lazy.partitions import Partitions
 from fewpoints.lazy.picking import random_rows, rising_rows
 from fewpoints.lazy.queries import lazily
 from fewpoints.spaces import joined
-from fewpoints.spaces.base import is_lazy, is_table
+from fewpoints.spaces.containers import is_lazy, is_table
 from fewpoints.spaces.parameters import flag, is_whole
 
 _MOST_SAMPLED = 100_000
@@ -57,7 +57,7 @@ class TableClassifier(Certified, BaseEstimator):  # type: ignore[misc]
     Parameters
     ----------
     estimator : a classifier of this package, optional
-        By default, ``SpanClassifier()``.
+        By default, ``SpanClassifier(random_state=0)``.
     scale : bool, default=True
         Give each numeric column mean 0 and variance 1.
     categorical : list of names or positions, optional

@@ -13,7 +13,7 @@ from scipy import sparse
 
 from fewpoints.compiled.jit import Array
 from fewpoints.errors import RowError
-from fewpoints.spaces.base import is_table, refuse_lazy
+from fewpoints.spaces.containers import is_table, refuse_lazy
 
 GAPS = "", "?", "na", "n/a", "#n/a", "nan", "null"
 _NUMBER_TYPES = {int, float, np.int64, np.float32, np.float64, type(None)}

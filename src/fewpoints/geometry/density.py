@@ -11,7 +11,7 @@ from sklearn.utils import check_random_state
 from fewpoints import bounds
 from fewpoints.compiled.jit import Array
 from fewpoints.errors import renumbered
-from fewpoints.geometry.measures import opened
+from fewpoints.geometry.opening import opened
 from fewpoints.geometry.packing import MOST_EXACT, greedy_packing, largest_packing
 from fewpoints.scans import tiles
 from fewpoints.scans.sample import draw_tags

@@ -1,7 +1,6 @@
 """Measures of a sample under any distance. None assumes the triangle inequality."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from numbers import Real
 from typing import Any
 
@@ -10,24 +9,13 @@ from sklearn.utils import check_random_state
 
 from fewpoints.compiled.jit import Array
 from fewpoints.condensing import net as nets
-from fewpoints.geometry.polytopes import open_kernel, require_definite
+from fewpoints.geometry.opening import open_kernel, opened, require_definite
 from fewpoints.labels import encode_labels
 from fewpoints.scans import extremes
 from fewpoints.scans.nearest_kept import NearestKept
 from fewpoints.scans.sample import Rows, Sample, draw_tags
 from fewpoints.scans.workers import Workers
-from fewpoints.spaces import Examples, Space, make_space
 from fewpoints.spaces.kernels import KernelSettings
-
-
-@contextmanager
-def opened(
-    X: Any, metric: Any, metric_params: Mapping[str, Any] | None, n_jobs: int | None
-) -> Iterator[tuple[Space[Any], Examples, Workers]]:
-    """Yield the space, the prepared examples and the threads for one measure."""
-    space = make_space(metric, metric_params)
-    with Workers(n_jobs, space.threaded) as workers:
-        yield space, space.prepare_sample(space.collect(X)), workers
 
 
 def radius(

@@ -4,19 +4,16 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from fewpoints.compiled.jit import Array
+from fewpoints.geometry.opening import INDEFINITE, open_kernel, require_definite
 from fewpoints.margins.coreset import Classes
 from fewpoints.margins.polytopes import Aim
-from fewpoints.scans.products import seems_definite
 from fewpoints.scans.sample import Rows, Sample
 from fewpoints.scans.workers import Workers
-from fewpoints.spaces.kernels import Kernel, KernelSettings, make_kernel
+from fewpoints.spaces.kernels import KernelSettings
 from fewpoints.spaces.kernels.origin import OriginArithmetic, WithOrigin
 from fewpoints.spaces.parameters import is_number, is_whole
-
-_INDEFINITE = "The kernel is not positive definite on these examples, so it defines no distance."
 
 
 @dataclass(frozen=True)
@@ -40,40 +37,6 @@ class PolytopeDistance:
     support: Array
     weights: Array
     n_steps: int
-
-
-def open_kernel(settings: KernelSettings, P: Any, Q: Any = None) -> tuple[Kernel[Any], Any, int]:
-    """Return the kernel, the examples of P and then of Q, and the number in P."""
-    reader = make_kernel(settings)
-    collection = reader.collect(P)
-    examples = reader.prepare_sample(collection)
-    reader.require_symmetric(examples)
-    count = len(examples)
-    if Q is not None:
-        if reader.takes == "matrix":
-            raise ValueError("A precomputed kernel serves one polytope only. Use a callable.")
-        try:
-            other = reader.collect(Q)
-            reader.check_comparable(examples, reader.prepare_sample(other))
-        except ValueError as error:
-            raise ValueError(f"In Q: {error}") from None
-        examples = reader.prepare_sample(_stacked(collection, other))
-    return make_kernel(settings.resolved(examples)), examples, count
-
-
-def _stacked(first: Any, second: Any) -> Any:
-    if sparse.issparse(first) or sparse.issparse(second):
-        return sparse.vstack([sparse.csr_matrix(first), sparse.csr_matrix(second)], "csr")
-    if isinstance(first, list) or isinstance(second, list):
-        return [*first, *second]
-    return np.concatenate([first, second])
-
-
-def require_definite(kernel: Kernel[Any], examples: Any, workers: Workers) -> None:
-    """Raise if the kernel is seen to have no feature space."""
-    order = np.random.default_rng(0).permutation(len(examples))
-    if not seems_definite(kernel, examples, order, workers):
-        raise ValueError(_INDEFINITE)
 
 
 def polytope_distance(
@@ -148,7 +111,7 @@ def polytope_distance(
         )
         search = classes.completed((0, 1), aim, max_steps)
     if search.is_indefinite:
-        raise ValueError(_INDEFINITE)
+        raise ValueError(INDEFINITE)
     numbers = search.picked.rows.numbers
     used = np.flatnonzero((search.weights != 0) & (numbers < len(examples)))
     used = used[numbers[used].argsort()]

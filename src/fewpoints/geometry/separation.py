@@ -9,7 +9,7 @@ from scipy import optimize, sparse
 
 from fewpoints.compiled.jit import Array
 from fewpoints.condensing.cover import Covers, count_edges
-from fewpoints.geometry.measures import opened
+from fewpoints.geometry.opening import opened
 from fewpoints.labels import encode_labels
 from fewpoints.scans.sample import Rows
 from fewpoints.spaces.parameters import check_count, positive

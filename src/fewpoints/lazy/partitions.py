@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fewpoints.compiled.jit import Array
-from fewpoints.spaces.base import is_lazy
+from fewpoints.spaces.containers import is_lazy
 
 
 class Partitions:

@@ -13,7 +13,7 @@ from fewpoints.compiled.jit import Array
 from fewpoints.errors import RowError
 from fewpoints.lazy import partitions
 from fewpoints.spaces import take
-from fewpoints.spaces.base import is_lazy
+from fewpoints.spaces.containers import is_lazy
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 

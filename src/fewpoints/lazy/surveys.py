@@ -10,7 +10,8 @@ from fewpoints.errors import RowError
 from fewpoints.labels import check_weights, encode_labels
 from fewpoints.lazy.partitions import n_rows
 from fewpoints.spaces import take
-from fewpoints.spaces.base import Domain, is_table
+from fewpoints.spaces.base import Domain
+from fewpoints.spaces.containers import is_table
 
 # For a row's label, weight, tag and number, and what a solver notes of it.
 _BYTES_BESIDE_EXAMPLE = 48

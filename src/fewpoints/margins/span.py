@@ -109,7 +109,7 @@ class _Learner:
         spare = min(math.ceil(size * _SWAP_SHARE), n_rows - size)
         # A turn measures each candidate against the rows, and the best against each other.
         needed = (_CANDIDATES_FOR_EACH + 1) * spare * n_rows + min(4 * spare + 16, n_rows) ** 2
-        n_turns = _COSTLY_TURNS if values.cost > 30 else _TURNS
+        n_turns = _COSTLY_TURNS if values.is_costly else _TURNS
         for turn in range(n_turns):
             if not spare or values.n_computed + needed > most_distances:
                 return
@@ -185,7 +185,7 @@ def fit_span(
     codes = rows.tags[best_of_each(rows.labels, rows.tags)].argsort().argsort()
     rows, is_sampled = replace(rows, labels=codes[rows.labels]), len(rows) < len(sample)
     values = RawValues(
-        similarity.raw, rows.examples, rows.tag_order, workers, not similarity.is_decay
+        similarity.raw, rows.examples, rows.tag_order, workers, is_kernel=not similarity.is_decay
     )
     split = Split(rows)
     gamma, C = given

@@ -59,7 +59,7 @@ class Basis:
         """Return the similarities for raw values, which are left as they are."""
         block = self.similarity.shaped(np.array(raw, order="C"), self._gamma)
         # Squares of the features must fit float32.
-        if block.size and not self.similarity.is_decay and np.median(np.abs(block[0])) > 1e15:
+        if not (self.similarity.is_decay or np.abs(block).max(initial=0) < 1e15):
             raise ValueError("The similarities overflow floating point. Rescale the data.")
         return block
 

@@ -9,6 +9,7 @@ from fewpoints.compiled.jit import Array, kernel
 from fewpoints.scans.tiles import cut_rows
 from fewpoints.scans.workers import Workers
 from fewpoints.spaces import Examples
+from fewpoints.spaces.vectors import Vectors
 
 # Far enough inside float32's range for sums and squares.
 _LARGEST = 1e17
@@ -23,6 +24,7 @@ class RawValues:
         examples: Examples,
         order: Array,
         workers: Workers,
+        *,
         is_kernel: bool = False,
     ) -> None:
         self._source, self.workers = source, workers
@@ -30,6 +32,8 @@ class RawValues:
         some, others = examples.take(order[:512]), examples.take(order[-4:])
         self.cost = source.cost(some, some)
         self.n_computed = len(some) * len(others)
+        # Dense and CSR rows must get the same search, so for them the width decides.
+        self.is_costly = some.n_columns > 200 if isinstance(some, Vectors) else self.cost > 30
         sizes = np.abs(source.block(some, others, np.float64))
         sizes = np.sort(sizes[sizes != 0]) if sizes.any() else np.ones(1)
         usual = float(sizes[len(sizes) // 8])

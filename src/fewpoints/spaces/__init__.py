@@ -16,7 +16,8 @@ the same model, and why the model that is certified is the model that predicts.
 Nothing here assumes the triangle inequality, and nothing here starts a thread.
 """
 
-from fewpoints.spaces.base import Examples, Neighbours, Space, joined, take
+from fewpoints.spaces.base import Examples, Neighbours, Space
+from fewpoints.spaces.containers import joined, take
 from fewpoints.spaces.table import METRICS, make_space
 
 __all__ = ["METRICS", "Examples", "Neighbours", "Space", "joined", "make_space", "take"]

@@ -12,7 +12,8 @@ from numba.extending import is_jitted
 from scipy import sparse
 
 from fewpoints.compiled.jit import Array
-from fewpoints.spaces.base import Domain, Index, Space, as_list, is_table, take
+from fewpoints.spaces.base import Domain, Index, Space
+from fewpoints.spaces.containers import as_list, is_table, take
 from fewpoints.spaces.fingerprints import hash_objects
 from fewpoints.spaces.vectors import Sparse, collect_matrix
 

@@ -73,7 +73,7 @@ class Euclidean(SumSpace):
 
     def estimate_dense(self, rows: Dense, references: Dense, dtype: Any) -> Estimate:
         """Expand ``|a - b|^2`` around a median, which an offset or outlier cannot move."""
-        if self.is_quicker_in_place(rows, references) and np.can_cast(dtype, rows.values.dtype):
+        if self.is_quicker_in_place(rows, references, dtype):
             return super().estimate_dense(rows, references, dtype)
         right = references.derived(_right_factor, dtype)
         left = augmented(rows.values, references.derived(median_row), dtype)

@@ -9,7 +9,8 @@ from rapidfuzz.distance import Levenshtein as rapidfuzz_levenshtein  # noqa: N81
 
 from fewpoints.compiled.jit import Array
 from fewpoints.errors import RowError
-from fewpoints.spaces.base import Index, Space, as_list, is_table, take
+from fewpoints.spaces.base import Index, Space
+from fewpoints.spaces.containers import as_list, is_table, take
 from fewpoints.spaces.fingerprints import hash_objects
 from fewpoints.spaces.parameters import flag, is_whole
 

@@ -58,6 +58,6 @@ def count_or_auto(name: str, value: Any) -> int | None:
 def check_count(name: str, value: Any, lowest: int = 0, highest: float = math.inf) -> int:
     """Return a whole number that must lie in that range, as an int, which cannot overflow."""
     if not (is_whole(value) and lowest <= int(value) <= highest):
-        reach = f"{lowest} or more" if highest == math.inf else f"from {lowest} to n={highest}"
+        reach = f"{lowest} or more" if highest == math.inf else f"from {lowest} to {highest}"
         raise ValueError(f"{name} must be a whole number, {reach}, not {value!r}.")
     return int(value)

@@ -7,7 +7,8 @@ from scipy import sparse
 
 from fewpoints.compiled.jit import Array
 from fewpoints.errors import RowError
-from fewpoints.spaces.base import Space, as_list, is_table
+from fewpoints.spaces.base import Space
+from fewpoints.spaces.containers import as_list, is_table
 from fewpoints.spaces.lane_blocks import Sequences, lane_block
 from fewpoints.spaces.shortlist import Pairs, shortlist
 from fewpoints.spaces.vectors import as_floats, describe_gap, first_gap
@@ -16,7 +17,7 @@ from fewpoints.spaces.vectors import as_floats, describe_gap, first_gap
 _LARGEST_VALUE = 1e150
 # Fewer pairs would leave the lanes of a second pass idle.
 _FEWEST_TO_SCREEN = 1024
-_EPSILON = float(np.finfo(np.float32).eps)
+_EPSILON_32 = float(np.finfo(np.float32).eps)
 
 
 class SequenceSpace(Space[Sequences]):
@@ -116,10 +117,11 @@ class SequenceSpace(Space[Sequences]):
             return lane_block(self.formula, rows, references, np.float64).astype(dtype, copy=False)
         block = lane_block(self.formula, rows, references, np.float32)
         # Under a large offset, rounding the input leaves short distances no digit.
-        is_unsure = block < 100 * _input_error(rows, references)
-        if is_unsure.any():
-            is_itself = (block == 0) & (is_unsure.sum(axis=0) == 1)
-            if (again := np.flatnonzero((is_unsure & ~is_itself).any(axis=1))).size:
+        first, second = np.nonzero(block < 100 * _input_error(rows, references))
+        if len(first):
+            unsure, places = np.unique(first, return_inverse=True)
+            differ = rows.take(unsure).fingerprints()[places] != references.fingerprints()[second]
+            if (again := np.unique(first[differ])).size:
                 block[again] = lane_block(self.formula, rows.take(again), references, np.float64)
         return block
 
@@ -131,11 +133,11 @@ class SequenceSpace(Space[Sequences]):
             return None
         # Minima and sums of positive terms never amplify a relative error.
         terms = _most_terms(rows, references)
-        if terms * _EPSILON > 0.01:
+        if terms * _EPSILON_32 > 0.01:
             return None
         slack = np.full(len(rows), _input_error(rows, references) + terms**0.5 * 1e-18)
         estimate = lane_block(self.formula, rows, references, np.float32)
-        return shortlist(estimate, slack, (terms + 8) * _EPSILON, ceiling, count)
+        return shortlist(estimate, slack, (terms + 8) * _EPSILON_32, ceiling, count)
 
     def candidates(
         self, rows: Sequences, references: Sequences, ceiling: Array, count: int
@@ -173,4 +175,4 @@ def _most_terms(rows: Sequences, references: Sequences) -> int:
 def _input_error(rows: Sequences, references: Sequences) -> float:
     """Bound how far rounding the examples to float32 moves a distance."""
     largest = sum(each.largest for each in (rows, references) if each.values.itemsize > 4)
-    return float(_most_terms(rows, references) ** 0.5 * largest * _EPSILON)
+    return float(_most_terms(rows, references) ** 0.5 * largest * _EPSILON_32)

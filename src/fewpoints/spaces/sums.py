@@ -70,9 +70,11 @@ class SumSpace(VectorDomain, Space[Vectors]):
             return 3 + length * per_term
         return 1 + rows.n_columns * self.nanoseconds_per_term
 
-    def is_quicker_in_place(self, rows: Dense, references: Dense) -> bool:
+    def is_quicker_in_place(self, rows: Dense, references: Dense, dtype: Any) -> bool:
         """Tell whether packing or centring the rows would be most of a block's work."""
-        if self.nanoseconds_per_term > 0.1 or rows.values.dtype != references.values.dtype:
+        is_cheap = self.nanoseconds_per_term < 0.1  # Roots and powers outweigh any packing.
+        own = rows.values.dtype
+        if not (is_cheap and own == references.values.dtype and np.can_cast(dtype, own)):
             return False
         n_terms = len(rows) * len(references) * (rows.n_columns + 16)
         return n_terms < 2**19 or min(len(rows), len(references)) <= 2
@@ -81,10 +83,12 @@ class SumSpace(VectorDomain, Space[Vectors]):
         """Estimate totals in ``dtype``, or in float64 where that would not do."""
         # Rounding the input before a subtraction could lose every digit.
         dtype = np.result_type(dtype, rows.values, references.values)
-        if self.is_quicker_in_place(rows, references) and dtype == rows.values.dtype:
+        if self.is_quicker_in_place(rows, references, dtype):
             totals = _along_rows(self.formula, rows.values, references.values)
         else:
             totals = dense_totals(self.formula, rows, references, dtype)
+        if self.degree < 1 and not totals.max() < np.inf:  # Perhaps only a gap has overflowed.
+            return Estimate.unknown(len(rows), len(references))
         limits = np.finfo(dtype)
         # A power is off by up to its binary exponent in ulps, and a sum by one a term.
         ulps = rows.n_columns + limits.maxexp + 8 * self.degree
@@ -140,7 +144,8 @@ class SumSpace(VectorDomain, Space[Vectors]):
         return bool(terms * self.nanoseconds_per_term > 1500)
 
     def nearest_if_plain(self, rows: Vectors, references: Vectors) -> Array:
-        if len(rows) == 1 < len(references) and isinstance(rows, Dense):
+        # Under a lower degree a finite total can overflow as a distance, which must be noticed.
+        if len(rows) == 1 < len(references) and isinstance(rows, Dense) and self.degree >= 1:
             totals, slack, rounding, _ = self._estimate(rows, references, np.float32)
             _, close = shortlist(totals, slack, rounding + _SAME_DISTANCE, np.full(1, np.inf), 1)
             if len(close) == 1:

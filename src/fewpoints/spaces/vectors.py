@@ -1,7 +1,7 @@
 """Rows of numbers, dense or CSR: reading, checking and scaling them."""
 
-from collections.abc import Callable, Hashable, Sequence
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -9,7 +9,8 @@ from sklearn.utils import check_array
 
 from fewpoints.compiled.jit import Array, frozen, kernel
 from fewpoints.errors import RowError
-from fewpoints.spaces.base import Domain, Index, refuse_lazy
+from fewpoints.spaces.base import Domain, Index
+from fewpoints.spaces.containers import refuse_lazy
 from fewpoints.spaces.fingerprints import hash_numbers, hash_rows
 
 Derived = TypeVar("Derived")
@@ -248,33 +249,3 @@ def _scale_to_unit(values: Array, lengths: Array, order: int) -> Array:
             for place in range(len(own)):
                 own[place] /= norm
     return zero
-
-
-class Moments(NamedTuple):
-    """The number of cells, their mean, and their summed squares about it."""
-
-    cells: int
-    mean: float
-    squares: float
-
-
-def moments(examples: Vectors) -> Moments:
-    """Measure all cells, zeros included, without a copy of them all."""
-    cells = len(examples) * examples.n_columns
-    if isinstance(examples, Dense):
-        values = examples.values.ravel()
-    else:
-        values = examples.values[examples.entries()[1]]
-    with np.errstate(over="ignore", invalid="ignore"):
-        mean = values.sum(dtype=np.float64) / cells
-        starts = range(0, len(values), 2**16)
-        squares = [np.square(values[start : start + 2**16] - mean).sum() for start in starts]
-        return Moments(cells, mean, sum(squares) + (cells - len(values)) * mean * mean)
-
-
-def variance(parts: Sequence[Moments]) -> float:
-    """Return the variance of the cells of all parts."""
-    cells, means, squares = np.array(parts, np.float64).T
-    with np.errstate(over="ignore", invalid="ignore"):
-        mean = cells / cells.sum() @ means
-        return float((squares.sum() + cells @ (means - mean) ** 2) / cells.sum())

@@ -51,7 +51,7 @@ class Arithmetic(ABC):
         """Get ready to compute sums over the segments of references between ``edges``."""
         fill, edges = self.blocks(references), frozen(edges, np.intp)
         # Several rows of coefficients lie side by side in lanes, as (slot, reference, lane).
-        width = _WIDTH if len(coefficients) > 1 else 1
+        weigh, width = (_weigh_in_lanes, _WIDTH) if len(coefficients) > 1 else (_weigh, 1)
         padded = np.zeros((len(coefficients) + -len(coefficients) % width, len(references)))
         padded[: len(coefficients)] = coefficients
         by_reference = frozen(padded.reshape(-1, width, len(references)).swapaxes(1, 2), np.float64)
@@ -62,7 +62,7 @@ class Arithmetic(ABC):
                 some = rows.take(part)
                 block = self.allocate(len(some), len(references))
                 fill(some, block)
-                _weigh(block, by_reference, edges, totals[part])
+                weigh(block, by_reference, edges, totals[part])
             return totals[:, :, : len(coefficients)]
 
         return sums
@@ -82,27 +82,31 @@ class Arithmetic(ABC):
 
 @kernel
 def _weigh(block: Array, coefficients: Array, edges: Array, totals: Array) -> None:
-    """Unlike BLAS, this adds up a row the same way in any batch."""
-    n_slots, n_references, width = coefficients.shape
-    n_segments, last = len(edges) - 1, len(block) - 1
-    for segment in range(n_segments):
-        references = range(np.uintp(edges[segment]), np.uintp(edges[segment + 1]))
-        for row in range(len(block) if width == 1 else 0):
+    """Add up with one row of coefficients. Unlike BLAS, this treats a row alike in any batch."""
+    for row in range(len(block)):
+        for segment in range(len(edges) - 1):
             total = 0.0
-            for reference in references:
+            for reference in range(np.uintp(edges[segment]), np.uintp(edges[segment + 1])):
                 total += block[row, reference] * coefficients[0, reference, 0]
             totals[row, segment, 0] = total
-        for slot in range(n_slots if width > 1 else 0):
-            # Two rows share each load of coefficients.
+
+
+@kernel
+def _weigh_in_lanes(block: Array, coefficients: Array, edges: Array, totals: Array) -> None:
+    """Do that with many rows of coefficients. Two rows of the block share each load of those."""
+    n_slots, n_references, _ = coefficients.shape
+    n_segments = len(edges) - 1
+    for segment in range(n_segments):
+        for slot in range(n_slots):
             for row in range(0, len(block), 2):
-                one, other = np.uintp(row), np.uintp(min(row + 1, last))
+                after = min(row + 1, len(block) - 1)
                 a = b = filled(totals, 0)
-                for reference in references:
+                for reference in range(np.uintp(edges[segment]), np.uintp(edges[segment + 1])):
                     lanes = load(coefficients, slot * n_references + np.intp(reference))
-                    a = multiply_add(lanes, block[one, reference], a)
-                    b = multiply_add(lanes, block[other, reference], b)
+                    a = multiply_add(lanes, block[np.uintp(row), reference], a)
+                    b = multiply_add(lanes, block[np.uintp(after), reference], b)
                 store(totals, (row * n_segments + segment) * n_slots + slot, a)
-                store(totals, (min(row + 1, last) * n_segments + segment) * n_slots + slot, b)
+                store(totals, (after * n_segments + segment) * n_slots + slot, b)
 
 
 class Blockwise(Arithmetic):

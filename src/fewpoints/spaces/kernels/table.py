@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 from fewpoints.spaces.kernels import named
 from fewpoints.spaces.kernels.base import Kernel
 from fewpoints.spaces.kernels.given import PrecomputedKernel, UserKernel
+from fewpoints.spaces.moments import moments, variance
 from fewpoints.spaces.parameters import is_number, is_whole
-from fewpoints.spaces.vectors import moments, variance
 
 
 class KernelSettings(NamedTuple):

@@ -18,7 +18,7 @@ _MOST_OVER_FLOOR = 3
 def _seconds(calls: Mapping[str, Call]) -> dict[str, float]:
     """Return each call's best time. Brief calls are repeated, as a user's loop would."""
     first = race(calls, rounds=2, patience=1.0)
-    counts = {name: int(min(0.01 / each.seconds, 100)) + 1 for name, each in first.items()}
+    counts = {name: int(min(0.03 / each.seconds, 200)) + 1 for name, each in first.items()}
     repeated = {
         name: partial(timeit, call, number=counts[name])
         for name, call in calls.items()

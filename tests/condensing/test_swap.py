@@ -26,11 +26,7 @@ def test_each_swap_is_priced_as_by_brute_force(seed):
             for each in [kept, *options]
             if len(set(labels[each])) == 3
         ]
-        offers = swap.Offers(np.arange(60), D, np.array([candidate]))
-        missed = swap.missed_by_slot(search, 0.3)
-        quoted = swap.try_swaps(search, offers, 0.3, missed, is_trial=True)
-        assert (search.kept == kept).all()
-        assert swap.try_swaps(search, offers, 0.3, missed, is_trial=False) == quoted
+        swap.try_swaps(search, np.arange(60), D, np.array([candidate]), 0.3)
         assert total_loss(D, labels, weights, search.kept, 0.3) == pytest.approx(
             min(losses), abs=1e-4
         )

@@ -16,8 +16,6 @@ _CHOICES_FOR_EACH_ADDED = 3
 _MOST_PROBES = 4096
 # A batch takes several passes over all rows, so on many rows it is never very small.
 _ROWS_FOR_A_CANDIDATE = 500
-# Candidates times rows that repay handing a trial to another thread.
-_PAIRS_FOR_A_TASK = 200_000
 
 
 class _Learner:
@@ -111,27 +109,12 @@ class _Learner:
             candidates[free] = new
             self._measure(new, columns, free)
             places = np.append(free, near_misses)
-            shortfalls = self._swap_in(swap.Offers(candidates, columns, places))
+            shortfalls = swap.try_swaps(
+                self.search, candidates, columns, places, self.softness(0.25)
+            )
             order = np.where(shortfalls < 0, np.inf, shortfalls).argsort(kind="stable")
             near_misses = places[order[:_BATCH]]
             report((done + step) / count)
-
-    def _swap_in(self, offers: swap.Offers) -> Array:
-        """Price all offers side by side, and then take up those that gain, the best first."""
-        search, softness = self.search, self.softness(0.25)
-        missed = swap.missed_by_slot(search, softness)
-
-        def tried(places: Array, is_trial: bool = True) -> Array:
-            return swap.try_swaps(
-                search, offers._replace(places=places), softness, missed, is_trial
-            )
-
-        n_tasks = min(len(offers.places) * len(self._rows) // _PAIRS_FOR_A_TASK + 1, 8)
-        parts = np.array_split(offers.places, n_tasks)
-        shortfalls = np.concatenate(self._values.workers.map(tried, parts))
-        gaining = shortfalls.argsort(kind="stable")[: np.count_nonzero(shortfalls < 0)]
-        shortfalls[gaining] = tried(offers.places[gaining], is_trial=False)
-        return shortfalls
 
     def without_clashes(self) -> Array:
         """Return the kept rows, less any that an enemy at distance zero outvotes."""

@@ -59,14 +59,6 @@ class Search(NamedTuple):
         return (own - other) / (own + other + 1e-30)  # type: ignore[no-any-return]
 
 
-class Offers(NamedTuple):
-    """Candidates with their distances to all rows, and the places of those to try, in order."""
-
-    candidates: Array
-    columns: Array
-    places: Array
-
-
 @inlined
 def _loss(own: float, other: float, softness: float) -> float:
     # In float32, the square of _FAR would overflow.
@@ -235,20 +227,18 @@ def _effects(
 
 @kernel
 def try_swaps(
-    search: Search, offers: Offers, softness: float, missed: Array, is_trial: bool
+    search: Search, candidates: Array, block: Array, places: Array, softness: float
 ) -> Array:
-    """Swap in each candidate that lowers the loss, and return by how much each fell short.
-
-    A trial changes nothing, so several can run at once.
-    """
+    """Swap in each candidate at these places that lowers the loss. Return their shortfalls."""
+    missed = missed_by_slot(search, softness)
     kept, kept_labels = search.kept, search.kept_labels
     rows = np.empty(len(search.labels), np.intp)
-    shortfalls = np.full(len(offers.places), np.inf)
+    shortfalls = np.full(len(places), np.inf)
     sizes = np.zeros(search.labels.max() + 1, np.intp)
     for label in kept_labels:
         sizes[label] += label >= 0
-    for turn, each in enumerate(offers.places):
-        candidate, column = offers.candidates[each], offers.columns[each]
+    for turn, each in enumerate(places):
+        candidate, column = candidates[each], block[each]
         after, label = missed.copy(), search.labels[candidate]
         change = price(search, candidate, column, softness, after, rows)
         best, is_kept = -1, False
@@ -263,7 +253,7 @@ def try_swaps(
                 best = slot
         if best >= 0 and not is_kept:
             shortfalls[turn] = change + after[best]
-            if shortfalls[turn] < -1e-9 and not is_trial:
+            if shortfalls[turn] < -1e-9:
                 sizes[kept_labels[best]] -= 1
                 sizes[label] += 1
                 place(search, best, candidate, column, missed, softness)

@@ -13,6 +13,7 @@ from fewpoints.compiled.jit import Array, kernel
 from fewpoints.spaces.vectors import Sparse
 
 Runs = tuple[Array, Array, Array, Array]
+_FACTORS = np.array([0.0, 1.0])
 
 
 class InvertedIndex(NamedTuple):
@@ -87,15 +88,21 @@ def exact(terms: Any, left: Runs, right: Runs, first: Array, second: Array) -> A
     for pair in range(len(first)):
         longest = max(longest, left_lengths[first[pair]] + right_lengths[second[pair]])
     a, b, distances = np.empty(longest), np.empty(longest), np.empty(len(first))
-    past_the_end = np.iinfo(np.int32).max
     for pair in range(len(first)):
-        i, j, size = left_starts[first[pair]], right_starts[second[pair]], 0
-        i_stop, j_stop = i + left_lengths[first[pair]], j + right_lengths[second[pair]]
-        while i < i_stop or j < j_stop:
-            here = left_columns[i] if i < i_stop else past_the_end
-            there = right_columns[j] if j < j_stop else past_the_end
-            a[size] = left_values[i] if here <= there else 0.0
-            b[size] = right_values[j] if there <= here else 0.0
-            i, j, size = i + (here <= there), j + (there <= here), size + 1
+        i, j = np.uintp(left_starts[first[pair]]), np.uintp(right_starts[second[pair]])
+        i_stop = i + np.uintp(left_lengths[first[pair]])
+        j_stop = j + np.uintp(right_lengths[second[pair]])
+        size = 0
+        while i < i_stop and j < j_stop:
+            # Which row is next cannot be predicted, so a factor of 0 or 1 stands in for a branch.
+            in_left = np.uintp(left_columns[i] <= right_columns[j])
+            in_right = np.uintp(right_columns[j] <= left_columns[i])
+            a[np.uintp(size)] = left_values[i] * _FACTORS[in_left]
+            b[np.uintp(size)] = right_values[j] * _FACTORS[in_right]
+            i, j, size = i + in_left, j + in_right, size + 1
+        for rest in range(i, i_stop):
+            a[size], b[size], size = left_values[rest], 0.0, size + 1
+        for rest in range(j, j_stop):
+            a[size], b[size], size = 0.0, right_values[rest], size + 1
         distances[pair] = terms.distance(a[:size], b[:size])
     return distances

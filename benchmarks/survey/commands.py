@@ -1,5 +1,6 @@
 """Tables and the command line, beside the script that a user would write instead."""
 
+import math
 import subprocess
 import sys
 import tempfile
@@ -106,7 +107,7 @@ def _running(given: Input, suffix: str, commands: list[str]) -> Iterator[Row]:
                 "ours": partial(_peak_of, folder, "-m", "fewpoints", command, *options),
                 "script": partial(_peak_of, folder, "-c", "\n".join(script)),
             }
-            ours, other = race(runs, rounds=2, patience=4).values()
+            ours, other = race(runs, rounds=2, patience=math.inf).values()  # The first may compile.
             title = f"{given.title}, {suffix}"
             yield row(f"`{command}`", title, ours.seconds, ours.answer, "a script", other.seconds)
 

@@ -14,7 +14,7 @@ from fewpoints.scans.sample import Rows, Sample, best_of_each
 _BATCH = 256
 _CHOICES_FOR_EACH_ADDED = 3
 _MOST_PROBES = 4096
-# A batch takes several passes over all rows, so on many rows it is never very small.
+# A batch takes several passes over all rows, which a few cheap candidates would not repay.
 _ROWS_FOR_A_CANDIDATE = 500
 
 
@@ -98,7 +98,8 @@ class _Learner:
         """Try that many candidates. Those that nearly got in are tried again, at no distance."""
         n_rows = len(self._rows)
         count = min(count, 3 * (n_rows - len(self.kept)))
-        step = min(max(count // 8, min(n_rows // _ROWS_FOR_A_CANDIDATE, 24), 1), _BATCH)
+        fewest = 1 if self._values.is_costly else min(n_rows // _ROWS_FOR_A_CANDIDATE, 24)
+        step = min(max(count // 8, fewest, 1), _BATCH)
         # One buffer holds the distances of a batch, and of the near misses beside it.
         room = min(count, _BATCH + step)
         candidates, columns = np.zeros(room, np.intp), np.empty((room, n_rows), np.float32)

@@ -121,6 +121,7 @@ def _delay(model: Any, X: Any, y: Any, after: float) -> float:
 
 
 def interruptions() -> Iterator[Row]:
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job would ignore it.
     X, y = _noisy(300_000, 64)
     others = [CondensedClassifier(each) for each in ("fcnn", "hart", "net", "srm")]
     for model in (

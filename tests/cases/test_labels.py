@@ -20,7 +20,12 @@ from tests.cases.grid import (
 )
 
 
-@over(lambda each: each.reads_labels)
+def follows_libsvm(subject):
+    """Among several local optima, the order of the classes picks one, as in scikit-learn."""
+    return subject.kind is fp.SVC and subject.measure.is_indefinite
+
+
+@over(lambda each: each.reads_labels and not follows_libsvm(each))
 def test_swapping_the_names_of_two_classes_changes_nothing(subject):
     found = subject.outcome(subject.measure.examples(MOONS), np.array(["z", "a"])[SIDES])
     if subject.is_margin_rule:

@@ -106,10 +106,14 @@ class _Training:
         return sum(self._edges[c + 1] - self._edges[c] for c in classes)
 
     def oriented(self, pair: Pair) -> Pair:
-        """Put first the class whose first row comes first, so that names cannot matter."""
+        """Put first the class whose first row comes first, so that names cannot matter.
+
+        Under an indefinite kernel LIBSVM's order is kept, to reach its local optimum.
+        """
         first, second = sorted(pair)
         is_later = self._order[self._edges[first]] > self._order[self._edges[second]]
-        return (second, first) if is_later else (first, second)
+        turns = is_later and self._kernel.positive_definite is not False
+        return (second, first) if turns else (first, second)
 
     def _store(self, pairs: Array, weights: Array, results: Array) -> None:
         """Note some pairs' weights, and their intercepts, gaps and numbers of steps."""

@@ -195,3 +195,10 @@ def test_a_trace_of_weight_does_not_stop_pairwise_steps(seed):
 def test_the_bounds_hold_at_any_size(size):
     found = geometry.polytope_distance([[size]])
     assert found.lower <= size <= found.upper
+
+
+def test_a_callable_kernel_gets_both_sparse_sets_as_matrices():
+    P, Q = sparse.csr_matrix([[0.0, 1, 0], [0, -1, 0]]), sparse.csr_matrix([[2.0, 0, 0]])
+    # For sparse arrays, * would multiply cell by cell.
+    found = geometry.polytope_distance(P, Q, kernel=lambda A, B: A * B.T)
+    assert (found.lower, found.upper) == pytest.approx((2, 2))

@@ -40,7 +40,7 @@ def open_kernel(settings: KernelSettings, P: Any, Q: Any = None) -> tuple[Kernel
             reader.check_comparable(examples, reader.prepare_sample(other))
         except ValueError as error:
             raise ValueError(f"In Q: {error}") from None
-        examples = reader.prepare_sample(joined([collection, other]))
+        examples = reader.prepare_sample(reader.collect(joined([collection, other])))
     return make_kernel(settings.resolved(examples)), examples, count
 
 

@@ -33,8 +33,8 @@ _MODELS: dict[str, Any] = {
     "svc": SVC,
     "coreset": CoresetSVC,
 }
-# These have options of their own.
 _METRIC_KEYWORDS = {name for make in METRICS.values() for name in signature(make).parameters}
+# These have options of their own.
 _NOT_PARAMS = {
     "kernel",
     "metric",

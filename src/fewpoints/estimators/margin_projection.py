@@ -14,11 +14,7 @@ from fewpoints.lazy.queries import lazily
 from fewpoints.scans.sample import draw_seed
 from fewpoints.spaces.containers import is_table
 from fewpoints.spaces.parameters import count_or_auto
-from fewpoints.spaces.vectors import collect_matrix, first_gap, prepare_matrix
-
-
-def _precision_of(rows: Any) -> Any:
-    return np.float32 if rows.dtype == np.float32 else np.float64
+from fewpoints.spaces.vectors import collect_matrix, first_gap, float_type, prepare_matrix
 
 
 class MarginProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -83,7 +79,7 @@ class MarginProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
             random = np.random.default_rng(draw_seed(check_random_state(self.random_state)))
             # Drawn as its transpose, which is the layout that a product with CSR rows reads.
             components = random.normal(scale=size**-0.5, size=(n_columns, size)).T
-            components = components.astype(_precision_of(rows), copy=False)
+            components = components.astype(float_type(rows), copy=False)
         validate_data(self, X if is_table(X) else rows, skip_check_array=True)
         self.components_, self.n_components_ = components, size or n_columns
         return self
@@ -108,7 +104,7 @@ class MarginProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
             or rows.shape[1] != self.n_features_in_
         ):
             validate_data(self, X if is_table(X) else rows, reset=False, skip_check_array=True)
-        dtype = _precision_of(rows)
+        dtype = float_type(rows)
         if self.components_ is None:
             projected = np.array(rows.toarray() if sparse.issparse(rows) else rows, dtype)
         else:

@@ -12,7 +12,7 @@ from fewpoints.estimators.training_print import Sighting
 from fewpoints.labels import check_weights
 from fewpoints.lazy.partitions import compute
 from fewpoints.lazy.queries import on_each
-from fewpoints.spaces.containers import is_lazy, refuse_lazy
+from fewpoints.spaces.containers import NO_ROWS, is_lazy, refuse_lazy
 
 
 class Outcomes(NamedTuple):
@@ -28,7 +28,7 @@ class Outcomes(NamedTuple):
             counts.update(part.counts)
             sightings = [Sighting.total([*sightings, part.seen])]
         if not sightings:
-            raise ValueError("X is empty: at least one row is needed.")
+            raise ValueError(NO_ROWS)
         return cls(counts, sightings[0])
 
     def evidence(self, classes: list[Any]) -> tuple[Evidence, list[Any]]:

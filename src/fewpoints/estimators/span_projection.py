@@ -15,7 +15,7 @@ from fewpoints.estimators.kept_rows import KeptRows, Training, declare_kernel
 from fewpoints.lazy.queries import lazily
 from fewpoints.scans.products import kernel_block, require_finite
 from fewpoints.scans.sample import Rows, Sample, draw_tags
-from fewpoints.scans.tiles import cut_rows
+from fewpoints.scans.tiles import cut_rows, map_rows
 from fewpoints.scans.workers import Workers
 from fewpoints.spaces.kernels import Kernel, KernelSettings, make_kernel
 from fewpoints.spaces.parameters import count_or_auto
@@ -173,8 +173,8 @@ class SpanProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KeptRows
         arithmetic, kept, fill = self._evaluator
         coordinates = np.empty((len(queries), self._n_features_out))
 
-        def project(tile: slice) -> None:
-            rows = arithmetic.encode(queries.take(tile))
+        def project(some: Any, tile: slice) -> None:
+            rows = arithmetic.encode(some)
             block = arithmetic.allocate(len(rows), len(kept))
             fill(rows, block)
             require_finite(block)
@@ -182,7 +182,7 @@ class SpanProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KeptRows
 
         cost = max(arithmetic.cost(kept, kept) + self._n_features_out / 20, 20.0)
         with Workers(self.n_jobs, self._searcher[0].threaded) as workers:
-            workers.map(project, cut_rows(len(queries), len(kept), cost))
+            map_rows(project, queries, cut_rows(len(queries), len(kept), cost), workers)
         return coordinates
 
     def __sklearn_tags__(self) -> Any:

@@ -25,7 +25,7 @@ from fewpoints.lazy.partitions import Partitions
 from fewpoints.lazy.picking import random_rows, rising_rows
 from fewpoints.lazy.queries import lazily
 from fewpoints.spaces import joined
-from fewpoints.spaces.containers import is_lazy, is_table
+from fewpoints.spaces.containers import NO_ROWS, is_lazy, is_table
 from fewpoints.spaces.parameters import flag, is_whole
 
 _MOST_SAMPLED = 100_000
@@ -124,7 +124,7 @@ class TableClassifier(Certified, BaseEstimator):  # type: ignore[misc]
         sizes = partitions.sizes_of(X)
         filled = list(compress(partitions.in_step(X, y, sample_weight), sizes))
         if not filled:
-            raise ValueError("X is empty: at least one row is needed.")
+            raise ValueError(NO_ROWS)
         parts, labels, weights = map(list, zip(*filled, strict=True))
         sizes = list(filter(None, sizes))
         if partitions.shuffles(parts):

@@ -14,6 +14,7 @@ from scipy import sparse
 from fewpoints.compiled.jit import Array
 from fewpoints.errors import RowError
 from fewpoints.spaces.containers import is_table, refuse_lazy
+from fewpoints.spaces.vectors import float_type
 
 GAPS = "", "?", "na", "n/a", "#n/a", "nan", "null"
 _NUMBER_TYPES = {int, float, np.int64, np.float32, np.float64, type(None)}
@@ -134,7 +135,7 @@ def numbers_in(cells: Any, places: Array) -> Array:
         values = _frame_as_numbers(cells if is_all else columns_at(cells, places), places)
     else:
         values = cells if is_all else cells[:, places]
-    values = np.asarray(values, np.float32 if values.dtype == np.float32 else np.float64)
+    values = np.asarray(values, float_type(values))
     if np.isinf(values).any():
         row, column = np.argwhere(np.isinf(values))[0]
         raise RowError(row, f"has an infinite value (inf) in column {places[column]}.")

@@ -12,6 +12,7 @@ import polars as pl
 
 from fewpoints.compiled.jit import Array
 from fewpoints.estimators.table_cells import GAPS, Tally, columns_at, numbers_in
+from fewpoints.spaces.base import row_blocks
 
 _MOST_CATEGORIES, _MOST_VALUES = 200, 1_000_000_000
 # Values that are worked on at once: in float64, but within the cache.
@@ -113,7 +114,7 @@ class TableEncoder(NamedTuple):
         """Learn from the training rows."""
         n_rows, width = table.numbers.shape
         medians, means, scales = np.zeros(width), np.zeros(width), np.ones(width)
-        for block in _blocks(width, n_rows):
+        for block in row_blocks(width, n_rows, _BLOCK):
             columns = np.ascontiguousarray(table.numbers[:, block].T, np.float64)
             medians[block] = _medians(columns)
             if scale:
@@ -133,13 +134,13 @@ class TableEncoder(NamedTuple):
                 f"limit of {_MOST_VALUES:,} values. Leave out the columns with most categories."
             )
         encoded = np.zeros((n_rows, width), table.numbers.dtype)
-        for block in _blocks(n_rows, n_numeric):
+        for block in row_blocks(n_rows, n_numeric, _BLOCK):
             encoded[block, :n_numeric] = self._standardised(table.numbers[block])
         if tally := table.tally:
             codes = self._codes(table)
             # A value of no known category writes a zero into its column's first.
             targets, marks = edges[tally.columns] + np.maximum(codes, 0), codes >= 0
-            for block in _blocks(n_rows, len(self.categories)):
+            for block in row_blocks(n_rows, len(self.categories), _BLOCK):
                 entries = tally.entries[block]
                 np.put_along_axis(encoded[block], targets[entries], marks[entries], axis=1)
         return encoded
@@ -166,11 +167,6 @@ class TableEncoder(NamedTuple):
         """Return each entry's place among its column's known values, or -1."""
         columns = zip(self.categories, table.keys, strict=True)
         return np.array([code for own, keys in columns for code in _Categories(*own).codes(keys)])
-
-
-def _blocks(count: int, size_of_each: int) -> list[slice]:
-    step = max(_BLOCK // max(size_of_each, 1), 1)
-    return [slice(start, start + step) for start in range(0, count, step)]
 
 
 def _medians(columns: Array) -> Array:

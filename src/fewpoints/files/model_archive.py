@@ -69,8 +69,10 @@ def write(path: FilePath, content: dict[str, Any], arrays: Sequence[Array]) -> N
 
 def _shrinks_well(array: Array) -> bool:
     """Tell whether packing repays its time. It takes fifty times as long on measured floats."""
+    if array.nbytes <= 4096:
+        return False
     some = array.flat[array.size // 2 : array.size // 2 + 2048].tobytes()
-    return array.nbytes > 4096 and len(zlib.compress(some, 1)) < len(some) / 3
+    return len(zlib.compress(some, 1)) < len(some) / 3
 
 
 def read(path: FilePath) -> tuple[dict[str, Any], list[Array]]:

@@ -11,7 +11,7 @@ from fewpoints.labels import check_weights, encode_labels
 from fewpoints.lazy.partitions import n_rows
 from fewpoints.spaces import take
 from fewpoints.spaces.base import Domain
-from fewpoints.spaces.containers import is_table
+from fewpoints.spaces.containers import NO_ROWS, is_table
 
 # For a row's label, weight, tag and number, and what a solver notes of it.
 _BYTES_BESIDE_EXAMPLE = 48
@@ -96,7 +96,7 @@ def _checksum(space: Domain[Any], examples: Any, codes: Array) -> int:
 def check_surveys(space: Domain[Any], surveys: list[Survey]) -> None:
     """Raise for a bad row, or for partitions that are unlike. All of these have rows."""
     if not surveys:
-        raise ValueError("X is empty: at least one row is needed.")
+        raise ValueError(NO_ROWS)
     start = 0
     for survey in surveys:
         if survey.error:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fewpoints.compiled.jit import Array, kernel
-from fewpoints.margins.span_rule import WIDTH
+from fewpoints.margins.span_rule import OVERFLOW, WIDTH
 from fewpoints.scans.raw_values import RawValues
 from fewpoints.scans.sample import Rows
 from fewpoints.scans.tiles import cut_rows
@@ -60,7 +60,7 @@ class Basis:
         block = self.similarity.shaped(np.array(raw, order="C"), self._gamma)
         # Squares of the features must fit float32.
         if not (self.similarity.is_decay or np.abs(block).max(initial=0) < 1e15):
-            raise ValueError("The similarities overflow floating point. Rescale the data.")
+            raise ValueError(OVERFLOW)
         return block
 
     def _shape(self, columns: slice) -> Array:

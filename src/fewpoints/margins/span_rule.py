@@ -23,6 +23,7 @@ WIDTH = lane_count(np.float32)
 # Directions that float32 features cannot tell from zero are penalised by this share.
 JITTER = 1e-6
 _MOST_CG_STEPS = 20
+OVERFLOW = "The similarities overflow floating point. Rescale the data."
 
 
 class Terms(NamedTuple):
@@ -158,7 +159,7 @@ def inverse(matrix: Array) -> Array:
             upper = linalg.lapack.dpotri(factor, overwrite_c=True)[0]
             return upper + upper.T - np.diag(upper.diagonal())  # type: ignore[no-any-return]
         if not lift < 1e3:
-            raise ValueError("The similarities overflow floating point. Rescale the data.")
+            raise ValueError(OVERFLOW)
         matrix, lift = matrix + np.diag(lift * np.abs(matrix.diagonal()) + 1e-30), 8 * lift
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fewpoints.compiled.jit import Array, kernel
-from fewpoints.scans.tiles import cut_rows
+from fewpoints.scans.tiles import cut_rows, map_rows
 from fewpoints.scans.workers import Workers
 from fewpoints.spaces import Examples
 from fewpoints.spaces.vectors import Vectors
@@ -65,8 +65,8 @@ class RawValues:
         """Return, or write to ``out``, the values of many rows against a few references."""
         values = np.empty((len(rows), len(references)), np.float32) if out is None else out
 
-        def fill(tile: slice) -> None:
-            values[tile] = self.block(rows.take(tile), references)
+        def fill(some: Examples, tile: slice) -> None:
+            values[tile] = self.block(some, references)
 
         self._each_tile(fill, rows, references)
         return values
@@ -74,17 +74,18 @@ class RawValues:
     def as_columns(self, rows: Examples, references: Examples, out: Array, places: Array) -> None:
         """Write each reference's distances to all rows into its place, a row of ``out``."""
 
-        def fill(tile: slice) -> None:
-            _write_columns(self._unclipped(rows.take(tile), references), out, places, tile.start)
+        def fill(some: Examples, tile: slice) -> None:
+            _write_columns(self._unclipped(some, references), out, places, tile.start)
 
         self._each_tile(fill, rows, references)
 
     def _each_tile(
-        self, fill: Callable[[slice], None], rows: Examples, references: Examples
+        self, fill: Callable[[Examples, slice], None], rows: Examples, references: Examples
     ) -> None:
         self.n_computed += len(rows) * len(references)
         cost = max(self._source.cost(rows, references), 8.0)
-        self.workers.map(fill, cut_rows(len(rows), len(references), cost, most_pairs=2**18))
+        tiles = cut_rows(len(rows), len(references), cost, most_pairs=2**18)
+        map_rows(fill, rows, tiles, self.workers)
 
 
 @kernel

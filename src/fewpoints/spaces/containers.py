@@ -8,6 +8,8 @@ from scipy import sparse
 
 from fewpoints.spaces.base import Index
 
+NO_ROWS = "X is empty: at least one row is needed."
+
 
 def take(collection: Any, index: Index) -> Any:
     """Return some rows of an array, a CSR matrix or a list."""

@@ -181,9 +181,14 @@ def _blame_a_row(X: Any) -> None:
             raise RowError(row, f"has {length} values, but the first has {np.size(rows[0])}.")
 
 
-def as_floats(values: Array) -> Array:
+def float_type(values: Any) -> Any:
     """Keep float32, and turn all else to float64 so that integers cannot wrap around."""
-    return np.asarray(values, dtype=np.float32 if values.dtype == np.float32 else np.float64)
+    return np.float32 if values.dtype == np.float32 else np.float64
+
+
+def as_floats(values: Array) -> Array:
+    """Return an array in its ``float_type``."""
+    return np.asarray(values, float_type(values))
 
 
 def prepare_matrix(matrix: Any) -> Vectors:

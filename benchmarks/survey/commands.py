@@ -19,7 +19,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from benchmarks.harness import Row, race
 from benchmarks.survey import inputs
 from benchmarks.survey.inputs import Input
-from benchmarks.survey.measure import beside_peers, row
+from benchmarks.survey.measure import beside_models, row
 from fewpoints import CondensedClassifier, TableClassifier
 
 _READERS = {
@@ -68,13 +68,12 @@ def tables() -> Iterator[Row]:
         columns = ColumnTransformer([categories], remainder=StandardScaler(), sparse_threshold=0)
         ours = TableClassifier(CondensedClassifier(random_state=0))
         peer = make_pipeline(columns, CondensedClassifier(random_state=0))
-        for task, method, arguments in (
+        tasks = (
             ("fit", "fit", (X, given.y)),
             (f"predict {len(queries):,}", "predict", (queries,)),
             ("predict one", "predict", (queries[:1],)),
-        ):
-            own, other = (partial(getattr(each, method), *arguments) for each in (ours, peer))
-            yield beside_peers(task, given.title, own, {"ColumnTransformer": other})
+        )
+        yield from beside_models(given.title, ours, {"ColumnTransformer": peer}, tasks)
 
 
 def _write(X: Any, y: Any, file: Path) -> None:

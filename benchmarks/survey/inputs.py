@@ -41,6 +41,11 @@ class Input:
         """How many rows a budgeted learner keeps."""
         return max(min(len(self) // 10, 100), 2 * (int(self.y.max()) + 1))
 
+    @property
+    def n_enemy_pairs(self) -> float:
+        """How many pairs of rows have different labels."""
+        return (len(self) ** 2 - np.square(np.bincount(self.y)).sum()) / 2
+
     def batches(self) -> Iterator[tuple[str, Any]]:
         """Yield many queries, and then one. Where peers are slow, the many are fewer."""
         count = 200 if self.metric in ("dtw", "hausdorff") else 5000

@@ -16,7 +16,7 @@ from benchmarks.harness import Row
 from benchmarks.survey import inputs, peers
 from benchmarks.survey.budgeted import beside_its_distances
 from benchmarks.survey.inputs import Input
-from benchmarks.survey.measure import beside_peers
+from benchmarks.survey.measure import beside_models, beside_peers
 from fewpoints import SVC, CoresetSVC, SpanClassifier
 
 # On more rows scikit-learn takes minutes, and Intel's version is the faster.
@@ -24,12 +24,9 @@ _MOST_FOR_SCIKIT_LEARN = 10_000
 
 
 def _side_by_side(given: Input, name: str, ours: Any, others: dict[str, Any]) -> Iterator[Row]:
-    tasks = [("fit", "fit", (given.X, given.y))]
-    tasks += [(task, "predict", (queries,)) for task, queries in given.batches()]
-    for task, method, arguments in tasks:
-        calls = {key: partial(getattr(each, method), *arguments) for key, each in others.items()}
-        own = partial(getattr(ours, method), *arguments)
-        yield beside_peers(f"{name} {task}", given.title, own, calls)
+    tasks = [(f"{name} fit", "fit", (given.X, given.y))]
+    tasks += [(f"{name} {task}", "predict", (queries,)) for task, queries in given.batches()]
+    return beside_models(given.title, ours, others, tasks)
 
 
 def _span_on_vectors(given: Input) -> Iterator[Row]:

@@ -1,7 +1,7 @@
 """Timing one call against its yardstick."""
 
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from timeit import timeit
 from typing import Any
@@ -68,6 +68,15 @@ def beside_peers(task: str, title: str, ours: Call, peers: Mapping[str, Call]) -
     seconds, megabytes, others = _measured(ours, peers)
     fastest = min(others, key=others.__getitem__)
     return row(task, title, seconds, megabytes, fastest, others[fastest])
+
+
+def beside_models(
+    title: str, ours: Any, others: Mapping[str, Any], tasks: Iterable[tuple[str, str, Any]]
+) -> Iterator[Row]:
+    """Call the same methods on each model. A task has a name, a method and its arguments."""
+    for task, method, arguments in tasks:
+        calls = {key: partial(getattr(each, method), *arguments) for key, each in others.items()}
+        yield beside_peers(task, title, partial(getattr(ours, method), *arguments), calls)
 
 
 def beside_floor(task: str, given: Input, ours: Call, n_needed: Callable[[], float]) -> Row:

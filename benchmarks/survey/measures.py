@@ -10,7 +10,7 @@ from sklearn.random_projection import GaussianRandomProjection
 from benchmarks.harness import Row
 from benchmarks.survey import inputs, peers
 from benchmarks.survey.inputs import Input
-from benchmarks.survey.measure import beside_floor, beside_peers
+from benchmarks.survey.measure import beside_floor, beside_models, beside_peers
 from fewpoints import MarginProjection, SpanProjection, diagnose, geometry, pairwise
 
 
@@ -45,14 +45,13 @@ def distances() -> Iterator[Row]:
 
 
 def _transforming(given: Input, ours: object, peer: object) -> Iterator[Row]:
-    name, peer_name = type(ours).__name__, type(peer).__name__
-    for task, method, X in (
-        ("fit", "fit", given.X),
-        ("transform", "transform", given.queries),
-        ("transform, one", "transform", given.queries[:1]),
-    ):
-        own, other = (partial(getattr(each, method), X) for each in (ours, peer))
-        yield beside_peers(f"{name} {task}", given.title, own, {peer_name: other})
+    name = type(ours).__name__
+    tasks = (
+        (f"{name} fit", "fit", (given.X,)),
+        (f"{name} transform", "transform", (given.queries,)),
+        (f"{name} transform, one", "transform", (given.queries[:1],)),
+    )
+    return beside_models(given.title, ours, {type(peer).__name__: peer}, tasks)
 
 
 def projections() -> Iterator[Row]:
@@ -67,7 +66,7 @@ def projections() -> Iterator[Row]:
 
 def _measuring(given: Input) -> Iterator[Row]:
     X, y, distance, count = given.X, given.y, given.distance, len(given)
-    all_pairs, enemy_pairs = count**2 / 2, (count**2 - np.square(np.bincount(y)).sum()) / 2
+    all_pairs, enemy_pairs = count**2 / 2, given.n_enemy_pairs
     scale = float(np.quantile(pairwise(X[:100], given.queries[:100], **distance), 0.01))
     size = len(geometry.net(X, scale, **distance))
     for function, arguments, n_needed in (

@@ -4,8 +4,6 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from benchmarks.harness import Row
 from benchmarks.survey import inputs, peers
 from benchmarks.survey.budgeted import beside_its_distances
@@ -17,7 +15,7 @@ from fewpoints import CondensedClassifier, Condenser, PrototypeClassifier
 def _n_needed(model: Any, given: Input) -> float:
     """Return the distances of the method as the textbook has it."""
     count = len(given)
-    enemy_pairs = (count**2 - np.square(np.bincount(given.y)).sum()) / 2
+    enemy_pairs = given.n_enemy_pairs
     if model.method in ("srm", "optinet"):
         # Four nets at each scale, and then each row's cell in each.
         return 8 * count * model.path_["kept"].sum() + enemy_pairs * (model.method == "srm")

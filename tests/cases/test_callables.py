@@ -1,5 +1,6 @@
 """Distances and kernels that the user supplies, as functions or as matrices."""
 
+import math
 import threading
 from collections import Counter
 
@@ -189,6 +190,15 @@ def test_a_misbehaving_callable_is_caught_and_its_own_exception_passes_through(s
             run(function)
     with pytest.raises(KeyError, match="mine"):
         run(lambda a, b: {}["mine"] if 13 in (a, b) else abs(a - b))
+
+
+@over(lambda each: takes_objects(each) and each.measure.value is not math.dist, crossed=True)
+def test_a_block_with_too_few_numbers_is_caught(subject):
+    keyword = subject.measure.keyword
+    for block in (lambda A, B: np.zeros(len(A)), lambda A, B: 1.0):
+        option = {keyword: fp.batched(block) if keyword == "metric" else block}
+        with pytest.raises(ValueError, match="one number for each"):
+            subject.outcome(list(range(10, 16)), [0, 0, 0, 1, 1, 1], **option)
 
 
 def test_a_callables_own_exception_passes_through_from_another_thread():

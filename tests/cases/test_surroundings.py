@@ -122,6 +122,15 @@ def test_the_number_of_threads_never_changes_a_result(subject):
         assert_same(one, many)
 
 
+@over(lambda each: each.is_plain and each.is_svm and not each.inner)
+@pytest.mark.parametrize("n_classes", [10, 3, 2])
+def test_batches_change_no_digit_of_an_svms_scores(subject, n_classes, pool):
+    X, digits = DIGITS
+    model = subject.build(n_jobs=3).fit(X, digits % n_classes)
+    parts = list(pool.map(model.decision_function, np.array_split(X, 7)))
+    assert np.array_equal(np.concatenate(parts), model.decision_function(X))
+
+
 def test_a_search_in_two_processes_gives_the_scores_of_one():
     candidates = [
         [("model", each.build(**{"n_jobs": None} if "n_jobs" in each.options() else {}))]
